@@ -1,0 +1,8 @@
+//! A Fleet-compatible GitOps controller: manager, agent and image automation.
+
+pub mod agent;
+pub mod api;
+pub mod images;
+pub mod manager;
+pub mod runtime;
+pub mod sources;

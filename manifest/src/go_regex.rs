@@ -1,0 +1,1 @@
+//! The `go_regex` module.

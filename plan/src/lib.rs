@@ -1,0 +1,1 @@
+//! What each cluster should get from a Fleet repository, as pure functions.

@@ -1,0 +1,1 @@
+//! Fake Kubernetes clusters behind a real kube::Client, with virtual time.

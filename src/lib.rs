@@ -1,0 +1,1 @@
+//! A test harness and simulator for multi-cluster GitOps.
