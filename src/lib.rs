@@ -1,1 +1,5 @@
 //! A test harness and simulator for multi-cluster GitOps.
+
+pub mod cli;
+pub mod preview;
+pub mod project;

@@ -1,1 +1,7 @@
-fn main() {}
+//! The `fleetlab` command.
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    fleetlab::cli::main()
+}

@@ -1,0 +1,1 @@
+//! Previews of what a repository deploys.
