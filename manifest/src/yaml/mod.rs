@@ -1,1 +1,130 @@
-//! The `yaml` module.
+//! YAML as the Go tools around Kubernetes read and write it.
+//!
+//! They all build on go-yaml, which is neither YAML 1.1 nor 1.2: it takes under-indented flow
+//! collections, refuses tabs that the standard allows, and reads `0644` as 420 and `08` as 8. A
+//! preview has to accept and refuse the same files, so this module follows go-yaml, not the standard.
+//!
+//! ```
+//! use fleetlab_manifest::yaml;
+//!
+//! let values = yaml::parse("enabled: yes\nmode: 0644\n")?;
+//! assert_eq!(yaml::to_string(&values), "enabled: true\nmode: 420\n");
+//! # Ok::<(), yaml::Error>(())
+//! ```
+
+mod comments;
+mod cursor;
+mod emit;
+mod encoding;
+mod node;
+mod parser;
+mod resolve;
+mod scalars;
+mod stream;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use comments::{TrailingComment, trailing_comments};
+pub use emit::to_string;
+pub use encoding::decode;
+pub use node::{Key, Kind, Node, Style};
+pub use stream::{parse_manifests, split_documents};
+
+use parser::Parser;
+
+/// How deeply collections may nest, aliases included.
+pub const MAX_DEPTH: usize = 256;
+
+/// How many nodes aliases may add to a file, beyond one for each of its bytes. Every 64 bytes of
+/// text count as a node.
+pub const MAX_ALIASED_NODES: usize = 250_000;
+
+/// Why a text is not YAML, and where.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {message}")]
+pub struct Error {
+    /// Counted from 1.
+    pub line: usize,
+    /// Counted from 1, in characters.
+    pub column: usize,
+    /// What is wrong there.
+    pub message: String,
+}
+
+impl Error {
+    fn at(text: &str, offset: usize, message: impl Into<String>) -> Self {
+        let before = &text[..text.floor_char_boundary(offset)];
+        let lone_returns = before.matches('\r').count() - before.matches("\r\n").count();
+        let last_line = before.rsplit(['\n', '\r']).next().unwrap_or_default();
+        Self {
+            line: before.matches('\n').count() + lone_returns + 1,
+            column: last_line.trim_start_matches('\u{feff}').chars().count() + 1,
+            message: message.into(),
+        }
+    }
+}
+
+/// Whose reading of YAML to follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// Helm, Fleet and kubectl: `yes` is a boolean, keys are resolved like values, the last of two
+    /// equal keys wins, and `<<` overrides the keys before it.
+    Helm,
+    /// Kustomize's resources: `yes` is a string, dates become timestamps, equal keys are an error,
+    /// and `<<` overrides nothing.
+    Kustomize,
+}
+
+impl Dialect {
+    /// Reads every document that is not empty or null.
+    pub fn parse_all(self, source: &[u8]) -> Result<Vec<Value>, Error> {
+        let mut documents: Vec<Value> = Parser::new(&decode(source)?, self)?.all()?;
+        documents.retain(|document| !document.is_null());
+        Ok(documents)
+    }
+
+    /// Reads every document, empty ones too, with positions.
+    pub fn parse_nodes(self, source: &[u8]) -> Result<Vec<Node>, Error> {
+        Parser::new(&decode(source)?, self)?.all()
+    }
+}
+
+/// Reads the first document as Helm does, ignoring what follows it. An empty text is null.
+pub fn parse(source: impl AsRef<[u8]>) -> Result<Value, Error> {
+    first_value(source.as_ref())
+}
+
+/// Reads every document that is not empty or null, as Helm does.
+pub fn parse_all(source: impl AsRef<[u8]>) -> Result<Vec<Value>, Error> {
+    Dialect::Helm.parse_all(source.as_ref())
+}
+
+/// Like [`parse`], with positions.
+pub fn parse_node(source: impl AsRef<[u8]>) -> Result<Node, Error> {
+    first_node(source.as_ref())
+}
+
+/// Reads every document as Helm does, empty ones too, with positions.
+pub fn parse_nodes(source: impl AsRef<[u8]>) -> Result<Vec<Node>, Error> {
+    Dialect::Helm.parse_nodes(source.as_ref())
+}
+
+/// Reads the first document into a type. An empty document counts as an empty mapping.
+pub fn from_slice<T: DeserializeOwned>(source: impl AsRef<[u8]>) -> Result<T, Error> {
+    let node = first_node(source.as_ref())?;
+    if node.is_null() {
+        return T::deserialize(Value::Object(Default::default()))
+            .map_err(|error| node.error(error));
+    }
+    node.deserialize()
+}
+
+// Not generic, so that the parser is compiled once, here, and not in every caller.
+fn first_value(source: &[u8]) -> Result<Value, Error> {
+    Parser::new(&decode(source)?, Dialect::Helm)?.first()
+}
+
+fn first_node(source: &[u8]) -> Result<Node, Error> {
+    Parser::new(&decode(source)?, Dialect::Helm)?.first()
+}
