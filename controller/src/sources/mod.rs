@@ -1,1 +1,30 @@
-//! The `sources` module.
+//! Where deployments come from: git repositories, chart repositories and image registries.
+//!
+//! The controller sees only the three traits here. [`hosted`] implements them in process.
+
+mod charts;
+mod credentials;
+mod error;
+mod git;
+pub mod hosted;
+mod oci;
+mod registry;
+
+use std::rc::Rc;
+
+pub use charts::{Charts, Published};
+pub use credentials::{Credentials, Login};
+pub use error::{Error, Result};
+pub use git::{Author, Blob, Changes, Commit, Destination, Git, Push, Reference, without_login};
+pub use registry::{Image, Registry};
+
+/// Everything outside Kubernetes that the controller reads or writes. Cheap to clone.
+#[derive(Clone)]
+pub struct Sources {
+    /// Git repositories.
+    pub git: Rc<dyn Git>,
+    /// Helm chart repositories, over HTTP or OCI.
+    pub charts: Rc<dyn Charts>,
+    /// Container image registries.
+    pub registry: Rc<dyn Registry>,
+}

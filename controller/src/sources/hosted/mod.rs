@@ -1,0 +1,93 @@
+//! The hosts that scenarios use, in process: `git.test`, `charts.test` and `registry.test`.
+
+mod charts;
+mod git;
+mod registry;
+mod serve;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use charts::ChartHost;
+pub use git::{GitHost, LogEntry};
+pub use registry::{Artifact, RegistryHost};
+
+use super::{Error, Result, Sources, without_login};
+
+/// The three hosts. They accept any credentials. Clones share their state, across threads too.
+#[derive(Clone)]
+pub struct Hosts {
+    /// `git.test`.
+    pub git: GitHost,
+    /// `charts.test`, and the charts in `registry.test`.
+    pub charts: ChartHost,
+    /// `registry.test`.
+    pub registry: RegistryHost,
+    outages: Outages,
+}
+
+impl Hosts {
+    /// Empty hosts. Git repositories go in `folder`, which is made when the first one is.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        let outages = Outages::default();
+        let registry = RegistryHost::new(outages.clone());
+        Self {
+            git: GitHost::new(folder.into(), outages.clone()),
+            charts: ChartHost::new(registry.clone(), outages.clone()),
+            registry,
+            outages,
+        }
+    }
+
+    /// The hosts as the controller sees them. Any other host is an error that says so.
+    pub fn sources(&self) -> Sources {
+        Sources {
+            git: Rc::new(self.git.clone()),
+            charts: Rc::new(self.charts.clone()),
+            registry: Rc::new(self.registry.clone()),
+        }
+    }
+
+    /// Makes a whole host answer, or stop answering.
+    pub fn set_reachable(&self, host: &str, reachable: bool) -> Result<()> {
+        if ![GitHost::NAME, ChartHost::NAME, RegistryHost::NAME].contains(&host) {
+            return Err(not_hosted(host));
+        }
+        let mut down = lock(&self.outages.0);
+        if reachable {
+            down.remove(host);
+        } else {
+            down.insert(host.to_owned());
+        }
+        Ok(())
+    }
+}
+
+/// The hosts that do not answer.
+#[derive(Clone, Default)]
+struct Outages(Arc<Mutex<BTreeSet<String>>>);
+
+impl Outages {
+    fn check(&self, host: &str) -> Result<()> {
+        if lock(&self.0).contains(host) {
+            return Err(Error::Unavailable(format!("{host} is unreachable")));
+        }
+        Ok(())
+    }
+}
+
+fn not_hosted(address: &str) -> Error {
+    Error::NotFound(format!(
+        "{} is not served here: the hosts are {}, {} and {}",
+        without_login(address),
+        GitHost::NAME,
+        ChartHost::NAME,
+        RegistryHost::NAME
+    ))
+}
+
+fn lock<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
