@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use fleetlab_render::helm::{Index, choose_version};
+use fleetlab_render::helm::choose_version;
 
 use super::{Credentials, Error, Image, Result, Sources, oci, without_login};
 
@@ -119,15 +119,17 @@ impl Sources {
     }
 }
 
-/// The versions of a chart that an index lists with a URL, which is made absolute.
-pub(super) fn listed(index: &Index, repository: &str, chart: &str) -> Vec<Published> {
+/// The versions that an index lists with a URL, which is made absolute.
+pub(super) fn listed<'a>(
+    repository: &str,
+    entries: impl Iterator<Item = (&'a String, &'a Vec<String>)>,
+) -> Vec<Published> {
     let base = url::Url::parse(&format!("{}/", repository.trim_end_matches('/'))).ok();
-    let entries = index.entries.get(chart).into_iter().flatten();
     entries
-        .filter_map(|entry| {
-            let url = base.as_ref()?.join(entry.urls.first()?).ok()?;
+        .filter_map(|(version, urls)| {
+            let url = base.as_ref()?.join(urls.first()?).ok()?;
             Some(Published {
-                version: entry.version.clone(),
+                version: version.clone(),
                 url: url.into(),
             })
         })

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::{Error, Result};
 
 /// The credentials and TLS settings for one source. The default is anonymous.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Credentials {
     /// For HTTP basic authentication and for a registry's token service.
     pub login: Option<Login>,
@@ -34,7 +35,7 @@ pub struct Credentials {
 }
 
 /// A user name and its password or token.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Login {
     /// The user name.
     pub username: String,
@@ -64,13 +65,12 @@ impl Credentials {
         match (secret.text("username")?, secret.text("password")?) {
             (Some(username), Some(password)) => self.login = Some(Login { username, password }),
             // A token alone stands as the user name, which is how git hosts take it.
-            (None, Some(username)) => {
+            (None, Some(username)) | (Some(username), None) => {
                 self.login = Some(Login {
                     username,
                     password: String::new(),
                 });
             }
-            (Some(_), None) => return Err(secret.invalid("has a username but no password")),
             (None, None) => {}
         }
         set(&mut self.bearer_token, secret.text("bearerToken")?);
@@ -188,6 +188,22 @@ impl Credentials {
             }
         }
         Ok(())
+    }
+
+    /// Equal for credentials that a git host would take for the same party.
+    pub(super) fn fingerprint(&self) -> [u8; 32] {
+        let login = self
+            .login
+            .as_ref()
+            .map(|login| (&login.username, &login.password));
+        let party = (
+            login,
+            &self.bearer_token,
+            &self.ssh_key,
+            &self.client_certificate,
+            &self.proxy,
+        );
+        Sha256::digest(format!("{party:?}")).into()
     }
 
     /// The same trust and route, with nothing that identifies us: for a host other than the one

@@ -1,16 +1,19 @@
 //! Where deployments come from: git repositories, chart repositories and image registries.
 //!
-//! The controller sees only the three traits here. [`hosted`] implements them in process.
+//! The controller sees only the three traits here. [`hosted`] implements them in process, and
+//! [`network`] against real servers.
 
 mod charts;
 mod credentials;
 mod error;
 mod git;
 pub mod hosted;
+pub mod network;
 mod oci;
 mod registry;
 
 use std::rc::Rc;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use charts::{Charts, Published};
 pub use credentials::{Credentials, Login};
@@ -27,4 +30,8 @@ pub struct Sources {
     pub charts: Rc<dyn Charts>,
     /// Container image registries.
     pub registry: Rc<dyn Registry>,
+}
+
+fn lock<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
 }

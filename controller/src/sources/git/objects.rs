@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
 use gix::objs::{CommitRefIter, Data, Find, Kind, TagRefIter};
@@ -10,7 +10,7 @@ use gix::odb::store::init::{Options, Slots};
 use gix::{ObjectId, oid};
 
 use super::pack::Pack;
-use crate::sources::{Error, Result};
+use crate::sources::{Error, Result, lock};
 
 pub(in crate::sources) const SHA1: gix::hash::Kind = gix::hash::Kind::Sha1;
 
@@ -60,7 +60,7 @@ impl Objects {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub fn get(&self, id: &oid) -> Result<Option<(Kind, Bytes)>> {

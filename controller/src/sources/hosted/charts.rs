@@ -110,7 +110,11 @@ impl Charts for ChartHost {
             .indexes
             .get(&folder)
             .ok_or_else(|| no_file(&format!("{folder}/index.yaml")))?;
-        Ok(charts::listed(index, repository, chart))
+        let entries = index.entries.get(chart).into_iter().flatten();
+        Ok(charts::listed(
+            repository,
+            entries.map(|entry| (&entry.version, &entry.urls)),
+        ))
     }
 
     async fn archive(&self, url: &str, _: &Credentials) -> Result<Bytes> {

@@ -8,13 +8,13 @@ mod serve;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use charts::ChartHost;
 pub use git::{GitHost, LogEntry};
 pub use registry::{Artifact, RegistryHost};
 
-use super::{Error, Result, Sources, without_login};
+use super::{Error, Result, Sources, lock, without_login};
 
 /// The three hosts. They accept any credentials. Clones share their state, across threads too.
 #[derive(Clone)]
@@ -86,8 +86,4 @@ fn not_hosted(address: &str) -> Error {
         ChartHost::NAME,
         RegistryHost::NAME
     ))
-}
-
-fn lock<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
