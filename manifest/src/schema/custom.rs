@@ -65,6 +65,8 @@ fn object(node: &Value, tolerant: bool) -> Object {
             values @ Value::Object(_) => Some(convert(values, tolerant)),
             allowed => (*allowed == true || keeps_unknown).then_some(Schema::Any),
         },
+        keeps_null_values: !node["additionalProperties"].is_object()
+            || node["additionalProperties"]["nullable"] == true,
         atomic: node["x-kubernetes-map-type"] == "atomic",
         ..Object::default()
     };

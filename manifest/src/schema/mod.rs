@@ -85,6 +85,8 @@ pub struct Object {
     pub fields: Vec<Field>,
     /// The schema of keys that are not among `fields`, if they are kept.
     pub values: Option<Schema>,
+    /// Whether a null is kept among `values`.
+    pub keeps_null_values: bool,
     /// Whether server-side apply lets unknown keys through, even if they are pruned afterwards.
     pub tolerant: bool,
     /// Whether this is a whole Kubernetes object, with `apiVersion`, `kind` and `metadata`.
@@ -163,6 +165,11 @@ impl Schema {
             Self::List(list) => Some(list),
             _ => None,
         }
+    }
+
+    /// Whether this is a list or a map, as opposed to a struct or a scalar.
+    pub fn is_collection(&self) -> bool {
+        self.list().is_some() || self.object().is_some_and(|map| map.values.is_some())
     }
 
     /// The declared field of that name.

@@ -60,6 +60,16 @@ pub fn resource(api_version: &str, kind: &str) -> Option<&'static Resource> {
 }
 
 impl Resource {
+    /// The `Scale` kind, which is only served as a subresource of others.
+    pub fn scale() -> &'static Self {
+        static SCALE: LazyLock<Option<Resource>> = LazyLock::new(|| {
+            Resource::parse(
+                "autoscaling/v1 Scale scale scale namespaced autoscaling.v1.Scale 0 - - - -",
+            )
+        });
+        SCALE.as_ref().expect("a well-formed line")
+    }
+
     /// Whether Kubernetes 1.`minor` serves this by default.
     pub fn served_in(&self, minor: u32) -> bool {
         self.since <= minor && self.until.is_none_or(|until| minor < until)

@@ -1,0 +1,125 @@
+//! The `scale` subresource: a view of an object's replicas.
+
+use fleetlab_manifest::fields::{Entry, FieldSet, Managers};
+use fleetlab_manifest::schema::Resource;
+use serde_json::{Value, json};
+
+use super::json::Json;
+use super::validate::{self, At};
+use super::{Change, Proposal, Refusal, Request, Rules};
+
+const REPLICAS: [&str; 2] = ["spec", "replicas"];
+
+impl Rules {
+    /// The `Scale` of an object.
+    pub fn scale(&self, object: &Value) -> Value {
+        let mut scale = json!({"apiVersion": "autoscaling/v1", "kind": "Scale", "spec": {}});
+        for field in [
+            "name",
+            "namespace",
+            "uid",
+            "resourceVersion",
+            "creationTimestamp",
+        ] {
+            scale["metadata"].copy_from(&object["metadata"], field);
+        }
+        let wanted = object.at(self.scale_path("specReplicasPath", "spec.replicas"));
+        scale.put("spec.replicas", wanted.as_i64().filter(|&count| count != 0));
+        let actual = object.at(self.scale_path("statusReplicasPath", "status.replicas"));
+        scale.put("status.replicas", actual.int());
+        let selector = match object.at(self.scale_path("labelSelectorPath", "spec.selector")) {
+            Value::String(text) => text.clone(),
+            _ if self.builtin_kind().is_none() => String::new(),
+            labels if self.kind() == "ReplicationController" => {
+                selector_text(&json!({ "matchLabels": labels }))
+            }
+            selector => selector_text(selector),
+        };
+        scale.put(
+            "status.selector",
+            Some(selector).filter(|text| !text.is_empty()),
+        );
+        scale
+    }
+
+    /// Where a CRD says that a part of the scale is, or where built-in kinds have it.
+    pub(super) fn scale_path(&self, key: &str, builtin: &'static str) -> &str {
+        self.definition().map_or(builtin, |version| {
+            version["subresources"]["scale"][key]
+                .text()
+                .trim_start_matches('.')
+        })
+    }
+
+    pub(super) fn propose_scale(
+        &self,
+        live: &Value,
+        change: Change,
+        request: &Request,
+    ) -> Result<Proposal, Refusal> {
+        let replicas_path = self.scale_path("specReplicasPath", "spec.replicas");
+        let replicas: Vec<_> = replicas_path.split('.').collect();
+        let mut managers = Managers::of(live);
+        let owners = managers
+            .0
+            .iter()
+            .filter(|entry| entry.fields.contains(&replicas));
+        let seen_as = |entry: &Entry, api_version: &str, path: &[&str]| Entry {
+            api_version: api_version.to_owned(),
+            fields: FieldSet::of_path(path),
+            ..entry.clone()
+        };
+        let mut current = self.scale(live);
+        let owners = owners.map(|entry| seen_as(entry, "autoscaling/v1", &REPLICAS));
+        Managers(owners.collect()).write(&mut current);
+
+        let rules = Self::builtin(Resource::scale());
+        let Proposal {
+            object: scale,
+            warnings,
+        } = rules.propose_object(Some(&current), change, request)?;
+        let causes = validate::collect(&scale, |scale: At| {
+            scale.get("spec.replicas").non_negative()
+        });
+        rules.refuse_for(scale["metadata"]["name"].text(), causes)?;
+
+        managers
+            .0
+            .iter_mut()
+            .for_each(|entry| entry.fields.remove(&replicas));
+        for owner in Managers::of(&scale)
+            .0
+            .iter()
+            .filter(|entry| entry.fields.contains(&REPLICAS))
+        {
+            let owner = seen_as(owner, self.api_version(), &replicas);
+            match managers
+                .0
+                .iter_mut()
+                .find(|entry| entry.same_manager(&owner))
+            {
+                Some(entry) => {
+                    entry.time = owner.time;
+                    entry.fields.add(owner.fields);
+                }
+                None => managers.0.push(owner),
+            }
+        }
+        let mut object = fleetlab_manifest::fields::without_managers(live);
+        object.put(replicas_path, scale["spec"]["replicas"].int());
+        for field in ["name", "namespace", "uid", "resourceVersion"] {
+            if let Some(stated) = scale["metadata"].get(field) {
+                object["metadata"][field] = stated.clone();
+            }
+        }
+        managers.write(&mut object);
+        Ok(Proposal { object, warnings })
+    }
+}
+
+/// A label selector in the syntax of `kubectl -l`.
+pub(crate) fn selector_text(selector: &Value) -> String {
+    validate::selector(selector)
+        .map(|selector| selector.to_string())
+        .unwrap_or_default()
+}
