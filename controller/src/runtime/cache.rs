@@ -1,0 +1,219 @@
+//! A local copy of the objects of one kind.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::rc::Rc;
+
+use tokio::sync::Notify;
+
+use super::watch::Header;
+use super::{Key, Kind, Kube, Metadata, Reply, Scope, Watch, WatchEvent};
+
+/// An object before and after a write.
+pub enum Change<K> {
+    Added(Rc<K>),
+    Changed { old: Rc<K>, new: Rc<K> },
+    Removed(Rc<K>),
+}
+
+impl<K> Change<K> {
+    /// The object as it was, unless it is new.
+    pub fn before(&self) -> Option<&Rc<K>> {
+        match self {
+            Self::Added(_) => None,
+            Self::Changed { old, .. } | Self::Removed(old) => Some(old),
+        }
+    }
+
+    /// The object as it is, unless it is gone.
+    pub fn after(&self) -> Option<&Rc<K>> {
+        match self {
+            Self::Added(new) | Self::Changed { new, .. } => Some(new),
+            Self::Removed(_) => None,
+        }
+    }
+
+    /// The object as it was last seen.
+    pub fn object(&self) -> &Rc<K> {
+        match self {
+            Self::Added(object) | Self::Changed { new: object, .. } | Self::Removed(object) => {
+                object
+            }
+        }
+    }
+
+    /// Whether the object came or went, or `differs` tells its two states apart.
+    pub fn matters(&self, differs: impl FnOnce(&K, &K) -> bool) -> bool {
+        match self {
+            Self::Changed { old, new } => differs(old, new),
+            _ => true,
+        }
+    }
+}
+
+impl<K: Kind> Change<K> {
+    /// Whether anything but the status changed.
+    pub fn is_edit(&self) -> bool {
+        self.matters(|old, new| {
+            let (old, new) = (old.metadata(), new.metadata());
+            old.generation != new.generation
+                || old.uid != new.uid
+                || old.labels != new.labels
+                || old.annotations != new.annotations
+                || old.deletion_timestamp != new.deletion_timestamp
+        })
+    }
+}
+
+/// The objects of one kind, as a watch and our own writes last showed them.
+pub struct Cache<K> {
+    objects: RefCell<BTreeMap<Key, Rc<K>>>,
+    /// The version up to which the watch has delivered everything.
+    position: Cell<u64>,
+    synced: Cell<bool>,
+    just_synced: Notify,
+}
+
+impl<K> Default for Cache<K> {
+    fn default() -> Self {
+        Self {
+            objects: RefCell::default(),
+            position: Cell::new(0),
+            synced: Cell::new(false),
+            just_synced: Notify::new(),
+        }
+    }
+}
+
+impl<K: Kind> Cache<K> {
+    /// Keeps the cache current, and reports each change once it is in the cache.
+    pub async fn follow(
+        &self,
+        kube: &Kube,
+        scope: Scope,
+        mut report: impl FnMut(Change<K>),
+    ) -> Infallible {
+        let mut watch = Watch::new(kube, K::RESOURCE, scope);
+        loop {
+            let event = watch.next().await;
+            self.absorb(event, &watch, &mut report);
+        }
+    }
+
+    /// Takes in one event, for a caller that drives the watch itself.
+    pub fn absorb(&self, event: WatchEvent, watch: &Watch, report: &mut dyn FnMut(Change<K>)) {
+        match event {
+            WatchEvent::Listed(items) => {
+                self.position
+                    .set(watch.listed_version().parse().unwrap_or_default());
+                self.replace(&items).into_iter().for_each(report);
+                self.synced.set(true);
+                self.just_synced.notify_waiters();
+            }
+            WatchEvent::Applied(reply) => {
+                let Some(object) = read::<K>(&reply) else {
+                    return;
+                };
+                self.position.set(version(object.metadata()));
+                self.insert(object).into_iter().for_each(report);
+            }
+            WatchEvent::Deleted(reply) => {
+                let Ok(Header { metadata }) = reply.parse() else {
+                    return;
+                };
+                self.position.set(version(&metadata));
+                self.remove_unless_newer(&metadata.key())
+                    .into_iter()
+                    .for_each(report);
+            }
+        }
+    }
+
+    /// Takes in the reply to a write of our own, so that the next read sees it. The watch then
+    /// reports nothing for that write: the change is returned here instead.
+    pub fn record(&self, reply: &Reply) -> Option<Change<K>> {
+        let object = read::<K>(reply)?;
+        // The watch may have gone past this write, and seen the object deleted.
+        if version(object.metadata()) <= self.position.get() {
+            return None;
+        }
+        self.insert(object)
+    }
+
+    /// Waits for the first list. Until then an absent object means nothing.
+    pub async fn synced(&self) {
+        if !self.synced.get() {
+            self.just_synced.notified().await;
+        }
+    }
+
+    /// One object.
+    pub fn get(&self, key: &Key) -> Option<Rc<K>> {
+        self.objects.borrow().get(key).cloned()
+    }
+
+    /// Every object, by namespace and name.
+    pub fn all(&self) -> Vec<Rc<K>> {
+        self.objects.borrow().values().cloned().collect()
+    }
+
+    /// The objects of one namespace, by name.
+    pub fn in_namespace(&self, namespace: &str) -> Vec<Rc<K>> {
+        let objects = self.objects.borrow();
+        let inside = objects
+            .range(Key::new(namespace, "")..)
+            .take_while(|(key, _)| key.namespace == namespace);
+        inside.map(|(_, object)| object.clone()).collect()
+    }
+
+    fn insert(&self, object: K) -> Option<Change<K>> {
+        let key = object.key();
+        let old = self.get(&key);
+        if old
+            .as_ref()
+            .is_some_and(|old| version(old.metadata()) >= version(object.metadata()))
+        {
+            return None;
+        }
+        let new = Rc::new(object);
+        self.objects.borrow_mut().insert(key, new.clone());
+        Some(match old {
+            Some(old) => Change::Changed { old, new },
+            None => Change::Added(new),
+        })
+    }
+
+    fn remove_unless_newer(&self, key: &Key) -> Option<Change<K>> {
+        if version(self.get(key)?.metadata()) > self.position.get() {
+            return None;
+        }
+        self.objects.borrow_mut().remove(key).map(Change::Removed)
+    }
+
+    fn replace(&self, items: &[Reply]) -> Vec<Change<K>> {
+        let mut gone: BTreeSet<Key> = self.objects.borrow().keys().cloned().collect();
+        let mut changes = Vec::new();
+        for item in items {
+            if let Some(object) = read::<K>(item) {
+                gone.remove(&object.key());
+                changes.extend(self.insert(object));
+            } else if let Ok(Header { metadata }) = item.parse() {
+                // What cannot be read still exists, and must not be taken for deleted.
+                gone.remove(&metadata.key());
+            }
+        }
+        changes.extend(gone.iter().filter_map(|key| self.remove_unless_newer(key)));
+        changes
+    }
+}
+
+fn read<K: Kind>(reply: &Reply) -> Option<K> {
+    let warn = |error: &_| tracing::warn!(kind = %K::RESOURCE.kind, %error, "skipped an object");
+    reply.parse().inspect_err(warn).ok()
+}
+
+/// Kubernetes guarantees that the versions of one resource are integers that only grow.
+fn version(metadata: &Metadata) -> u64 {
+    metadata.resource_version.parse().unwrap_or_default()
+}

@@ -1,0 +1,56 @@
+//! Why a request to Kubernetes failed.
+
+use kube::core::Status;
+
+/// A refusal by the API server, or a failure to talk to it.
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    /// The server answered with an error.
+    #[error("{}", .0.message)]
+    Refused(Box<Status>),
+    /// No answer came. The request may or may not have taken effect.
+    #[error("the API server could not be reached: {0}")]
+    Unreachable(String),
+    /// The answer is not what the request asks for.
+    #[error("the API server's reply could not be read: {0}")]
+    Unreadable(#[from] serde_json::Error),
+}
+
+impl ApiError {
+    /// The server's answer, if it gave one.
+    pub fn status(&self) -> Option<&Status> {
+        match self {
+            Self::Refused(status) => Some(status),
+            _ => None,
+        }
+    }
+
+    /// The HTTP status code of a refusal.
+    pub fn code(&self) -> Option<u16> {
+        self.status().map(|status| status.code)
+    }
+
+    /// Whether the object, its namespace or its kind does not exist.
+    pub fn is_not_found(&self) -> bool {
+        self.code() == Some(404)
+    }
+
+    /// Whether somebody else wrote first: a stale version, a name in use or a field they own.
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    pub(super) fn unreachable(error: impl std::fmt::Display) -> Self {
+        Self::Unreachable(error.to_string())
+    }
+
+    pub(super) fn refused(code: u16, body: &[u8]) -> Self {
+        // A proxy, or a path that the server does not know, answers in plain text.
+        let mut status: Status = serde_json::from_slice(body).unwrap_or_else(|_| Status {
+            message: String::from_utf8_lossy(body).trim().to_owned(),
+            ..Status::default()
+        });
+        status.code = code;
+        Self::Refused(Box::new(status))
+    }
+}
