@@ -25,8 +25,10 @@ use serde_json::Value;
 
 pub use addresses::Addresses;
 pub use duplicates::duplicate_fields;
+pub(crate) use prepare::{CLAIM_PROTECTION, VOLUME_PROTECTION};
 pub use propose::{Change, FieldValidation, Proposal, Request};
 pub use refusal::{Cause, Refusal};
+pub(crate) use scale::selector_text;
 
 /// The rules for one version of one kind. Cheap to make and to clone.
 #[derive(Clone)]

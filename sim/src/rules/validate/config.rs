@@ -74,7 +74,9 @@ pub fn secret(at: At) {
             require("username");
             require("password");
         }
-        "ssh-auth" => drop(entries.key("ssh-privatekey").require("")),
+        "ssh-auth" => {
+            entries.key("ssh-privatekey").require("");
+        }
         "tls" => {
             require("tls.crt");
             require("tls.key");

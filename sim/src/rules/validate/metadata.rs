@@ -128,7 +128,7 @@ pub fn label_selector(at: At) {
         let values = requirement.get("values");
         match requirement.value["operator"].text() {
             "In" | "NotIn" => {
-                drop(values.require("must be specified when `operator` is 'In' or 'NotIn'"))
+                values.require("must be specified when `operator` is 'In' or 'NotIn'");
             }
             "Exists" | "DoesNotExist" => {
                 values.forbid("may not be specified when `operator` is 'Exists' or 'DoesNotExist'");

@@ -116,7 +116,9 @@ pub fn by_type(at: At, name: &str) {
         }
         "IngressRule" => host(at.get("host")),
         "IngressTLS" => at.each("hosts", host),
-        "HTTPIngressRuleValue" => drop(at.get("paths").require("")),
+        "HTTPIngressRuleValue" => {
+            at.get("paths").require("");
+        }
         "HTTPIngressPath" => {
             let path = at.get("path");
             let free_form = at.value["pathType"] == "ImplementationSpecific" && !path.is_set();

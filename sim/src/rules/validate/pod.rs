@@ -54,7 +54,9 @@ pub fn by_type(at: At, name: &str) {
             at.get("terminationGracePeriodSeconds").positive();
         }
         "LifecycleHandler" => one_handler(at),
-        "ExecAction" => drop(at.get("command").require("")),
+        "ExecAction" => {
+            at.get("command").require("");
+        }
         "HTTPGetAction" | "TCPSocketAction" | "GRPCAction" => port(at.get("port")),
         "Volume" => {
             at.get("name").conforms(names::dns_label);
@@ -64,8 +66,12 @@ pub fn by_type(at: At, name: &str) {
                     .forbidden("may not specify more than 1 volume type");
             }
         }
-        "SecretVolumeSource" => drop(at.get("secretName").require("")),
-        "ConfigMapVolumeSource" => drop(at.get("name").require("")),
+        "SecretVolumeSource" => {
+            at.get("secretName").require("");
+        }
+        "ConfigMapVolumeSource" => {
+            at.get("name").require("");
+        }
         "KeyToPath" => at.get("path").conforms(names::relative_path),
         "Toleration" => toleration(at),
         "SecurityContext" | "PodSecurityContext" => security(at),
