@@ -96,6 +96,25 @@ impl Diagnostic {
         self
     }
 
+    /// Says where it is, unless that is already known.
+    #[must_use]
+    pub fn or_at(self, place: impl Into<Option<Place>>) -> Self {
+        if self.place.is_some() {
+            self
+        } else {
+            self.at(place)
+        }
+    }
+
+    /// Makes its path start at the repository's root instead of at `folder`.
+    #[must_use]
+    pub fn below(mut self, folder: &str) -> Self {
+        if let Some(place) = &mut self.place {
+            place.file = crate::path::join(folder, &place.file);
+        }
+        self
+    }
+
     /// Says what to do.
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {

@@ -45,3 +45,16 @@ pub fn below<'a>(
         .range(prefix.clone()..)
         .map_while(move |(path, content)| Some((path.strip_prefix(&prefix)?, content)))
 }
+
+/// A path into a document, as `a.b[0].c`.
+pub fn dotted(steps: &[impl AsRef<str>]) -> String {
+    let mut text = String::new();
+    for step in steps.iter().map(AsRef::as_ref) {
+        text += &match step.parse::<usize>() {
+            Ok(index) => format!("[{index}]"),
+            Err(_) if text.is_empty() => step.to_owned(),
+            Err(_) => format!(".{step}"),
+        };
+    }
+    text
+}

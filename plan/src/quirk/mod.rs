@@ -85,6 +85,8 @@ quirks! {
         "a missing source is reported without the namespace searched or the one where it is";
     ImageMarkersFailSilently "image-markers-fail-silently" Flux,
         "a marker that resolves to nothing is not reported";
+    ImageDowngradeUnflagged "image-downgrade-unflagged" Flux,
+        "a policy falls back to an older image without a word when its tag is missing from one scan";
 
     RootValuesFilesNeedChart "root-values-files-need-chart" All,
         "root `valuesFiles` are ignored unless `helm.chart` or `helm.repo` is set";

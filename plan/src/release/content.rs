@@ -1,0 +1,364 @@
+//! A bundle's files, parsed once and rendered for any number of clusters.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use fleetlab_manifest::Files;
+use fleetlab_render::helm::{self, Capabilities, Chart, Document, Inputs, Lookups, Reads};
+use fleetlab_render::template::Entropy;
+use serde_json::Value;
+
+use super::errors::without_chart_name;
+use super::{
+    Facts, Layout, Need, Object, Outcome, Release, Request, Stop, chart_error, finish, kustomize,
+    raw, values_from,
+};
+use crate::read::ChartRef;
+use crate::spec::{BundleResource, HelmOptions, Values};
+use crate::{Diagnostic, Profile, content, path};
+
+/// How many renders of one layout are kept for other clusters with the same inputs.
+const REMEMBERED: usize = 8;
+
+type Once<T> = OnceLock<Result<T, Diagnostic>>;
+
+/// The files of a bundle. Any number of threads may render them at once.
+#[derive(Debug)]
+pub struct Content {
+    files: Files,
+    profile: Profile,
+    layouts: Mutex<BTreeMap<Layout, Arc<Once<Prepared>>>>,
+}
+
+/// All that depends on the layout alone.
+#[derive(Debug, Default)]
+struct Prepared {
+    chart: Option<Chart>,
+    /// The `templates/` of a bundle with no chart.
+    templates: Files,
+    /// The charts made up for those, by bundle and commit.
+    made_up: Mutex<BTreeMap<(String, String), Chart>>,
+    raw_objects: Vec<Object>,
+    /// The kustomization's objects, if no chart adds to them.
+    kustomized: Once<Vec<Object>>,
+    warnings: Vec<Diagnostic>,
+    recent: Mutex<VecDeque<Arc<Remembered>>>,
+}
+
+/// A render, and all that it may have depended on.
+#[derive(Debug)]
+struct Remembered {
+    release: Arc<Release>,
+    settings: Settings,
+    reads: Reads,
+    helm_release: helm::Release,
+    entropy: Entropy,
+    facts: Facts,
+}
+
+/// The parts of a request that always count.
+#[derive(Debug, PartialEq)]
+struct Settings {
+    bundle: String,
+    commit: String,
+    forced_namespace: bool,
+    delete_crd_resources: bool,
+    skip_schema_validation: bool,
+    owned: bool,
+}
+
+/// What a chart's templates gave.
+#[derive(Default)]
+struct Templated {
+    crds: Vec<Object>,
+    objects: Vec<Object>,
+    notes: String,
+    reads: Reads,
+}
+
+impl Content {
+    /// The content of a Bundle.
+    pub fn new(resources: &[BundleResource], profile: &Profile) -> Result<Self, Diagnostic> {
+        Ok(Self::of_files(content::files(resources)?, profile))
+    }
+
+    /// The `content` of a Content object.
+    pub fn from_gzip(gzipped: &[u8], profile: &Profile) -> Result<Self, Diagnostic> {
+        Self::new(&content::unpack(gzipped)?, profile)
+    }
+
+    /// The chart that a HelmOp's options name.
+    pub fn of_chart(helm: &HelmOptions, chart: &Files, profile: &Profile) -> Self {
+        let folder = ChartRef::of(helm).folder();
+        let files = chart
+            .iter()
+            .map(|(name, content)| (format!("{folder}/{name}"), content.clone()));
+        Self::of_files(files.collect(), profile)
+    }
+
+    fn of_files(files: Files, profile: &Profile) -> Self {
+        Self {
+            files,
+            profile: profile.clone(),
+            layouts: Mutex::default(),
+        }
+    }
+
+    /// The files, by their path in the bundle.
+    pub fn files(&self) -> &Files {
+        &self.files
+    }
+
+    /// Renders a release, or says which fact is missing. Paths in errors start at the bundle's folder.
+    pub fn render(&self, request: &Request<'_>, facts: &Facts) -> Result<Outcome, Diagnostic> {
+        match self.release(request, facts) {
+            Ok(release) => Ok(Outcome::Rendered(release)),
+            Err(Stop::Needs(need)) => Ok(Outcome::Needs(need)),
+            Err(Stop::Failed(error)) => Err(error),
+        }
+    }
+
+    fn release(&self, request: &Request<'_>, facts: &Facts) -> Result<Arc<Release>, Stop> {
+        let options = request.options;
+        let layout = Layout::of(&self.files, options);
+        let cell = lock(&self.layouts)
+            .entry(layout.clone())
+            .or_default()
+            .clone();
+        let prepared = cell
+            .get_or_init(|| self.prepare(&layout))
+            .as_ref()
+            .map_err(Clone::clone)?;
+        let values = values_from::supplied(request, facts, &self.profile)?;
+        let helm_release = helm::Release {
+            name: super::name(request.bundle, options),
+            namespace: options.release_namespace().into(),
+            revision: request.revision,
+            is_upgrade: request.is_upgrade,
+        };
+        let settings = Settings {
+            bundle: request.bundle.into(),
+            commit: request.commit.into(),
+            forced_namespace: !options.namespace.is_empty(),
+            delete_crd_resources: options.delete_crd_resources,
+            skip_schema_validation: options.helm().skip_schema_validation,
+            owned: request.owned,
+        };
+        let recent = lock(&prepared.recent).clone();
+        let mut same = recent
+            .iter()
+            .filter(|earlier| earlier.settings == settings && earlier.release.values == values);
+        if let Some(earlier) =
+            same.find(|earlier| earlier.holds_for(&helm_release, request.entropy, facts))
+        {
+            return Ok(earlier.release.clone());
+        }
+
+        let chart = prepared.chart(request)?;
+        let Templated {
+            crds,
+            mut objects,
+            notes,
+            reads,
+        } = match (&layout.chart, prepared.templates.is_empty()) {
+            (None, true) => Templated::default(),
+            (folder, _) => template(
+                &chart,
+                folder.as_deref().unwrap_or_default(),
+                &helm_release,
+                &values,
+                request,
+                facts,
+            )?,
+        };
+        if let Some(folder) = &layout.kustomization {
+            let dir = options
+                .kustomize
+                .as_ref()
+                .map_or("", |kustomize| &kustomize.dir);
+            let build =
+                |rendered| kustomize::build(&self.files, folder, dir, rendered, &self.profile);
+            objects = match objects.is_empty() {
+                true => prepared.kustomized.get_or_init(|| build(objects)).clone()?,
+                false => build(objects)?,
+            };
+        }
+        objects.extend_from_slice(&prepared.raw_objects);
+        let mut warnings = prepared.warnings.clone();
+        let (objects, hooks) = finish::finish(objects, &crds, request, facts, &mut warnings)?;
+        let (name, namespace) = (helm_release.name.clone(), helm_release.namespace.clone());
+        let release = Arc::new(Release {
+            name,
+            namespace,
+            values,
+            crds,
+            objects,
+            hooks,
+            notes,
+            chart,
+            warnings,
+        });
+
+        let remembered = Remembered {
+            release: release.clone(),
+            settings,
+            reads,
+            helm_release,
+            entropy: request.entropy,
+            facts: facts.clone(),
+        };
+        let mut recent = lock(&prepared.recent);
+        recent.truncate(REMEMBERED - 1);
+        recent.push_front(Arc::new(remembered));
+        Ok(release)
+    }
+
+    fn prepare(&self, layout: &Layout) -> Result<Prepared, Diagnostic> {
+        let mut prepared = Prepared::default();
+        if let Some(folder) = &layout.chart {
+            let files = path::below(&self.files, folder)
+                .map(|(name, content)| (name.to_owned(), content.clone()));
+            prepared.chart = Some(
+                Chart::load(&files.collect()).map_err(|error| chart_error(&error, home(folder)))?,
+            );
+        } else if layout.is_raw() {
+            let files = raw::with_overlays(&self.files, &layout.overlays, &mut prepared.warnings)?;
+            for (file, content) in raw::own_files(&files).filter(|(file, _)| raw::is_manifest(file))
+            {
+                if file.starts_with("templates/") {
+                    prepared.templates.insert(file.clone(), content.clone());
+                } else {
+                    prepared.raw_objects.extend(raw::objects(
+                        file,
+                        content,
+                        &self.profile,
+                        &mut prepared.warnings,
+                    )?);
+                }
+            }
+        }
+        Ok(prepared)
+    }
+}
+
+impl Prepared {
+    fn chart(&self, request: &Request<'_>) -> Result<Chart, Diagnostic> {
+        if let Some(chart) = &self.chart {
+            return Ok(chart.clone());
+        }
+        let key = (request.bundle.to_owned(), request.commit.to_owned());
+        let mut made_up = lock(&self.made_up);
+        if let Some(chart) = made_up.get(&key) {
+            return Ok(chart.clone());
+        }
+        let version = format!("v0.0.0+git-{:0<12.12}", request.commit);
+        let metadata =
+            serde_json::json!({"apiVersion": "v2", "name": request.bundle, "version": version});
+        let mut files = self.templates.clone();
+        files.insert("Chart.yaml".into(), metadata.to_string().into());
+        let chart = Chart::load(&files).map_err(|error| chart_error(&error, Some("")))?;
+        Ok(made_up.entry(key).or_insert(chart).clone())
+    }
+}
+
+impl Remembered {
+    fn holds_for(&self, release: &helm::Release, entropy: Entropy, facts: &Facts) -> bool {
+        let (reads, then, known) = (&self.reads, &self.helm_release, &self.facts);
+        let serves =
+            |facts: &Facts, name| facts.api_versions.as_ref().map(|all| all.contains(name));
+        (&then.name, &then.namespace) == (&release.name, &release.namespace)
+            && (!reads.revision || then.revision == release.revision)
+            && (!reads.is_upgrade || then.is_upgrade == release.is_upgrade)
+            && (!reads.kube_version || known.kube_version == facts.kube_version)
+            && (!reads.all_api_versions || known.api_versions == facts.api_versions)
+            && (reads.impurity.is_pure() || self.entropy == entropy)
+            && reads
+                .api_versions
+                .iter()
+                .all(|name| serves(known, name) == serves(facts, name))
+            && reads
+                .lookups
+                .iter()
+                .all(|lookup| known.objects.get(lookup) == facts.objects.get(lookup))
+            && known
+                .scopes
+                .iter()
+                .all(|(kind, scope)| facts.scopes.get(kind) == Some(scope))
+    }
+}
+
+fn template(
+    chart: &Chart,
+    folder: &str,
+    release: &helm::Release,
+    values: &Values,
+    request: &Request<'_>,
+    facts: &Facts,
+) -> Result<Templated, Stop> {
+    let capabilities = Capabilities {
+        kube_version: facts.kube_version.clone(),
+        api_versions: facts.api_versions.clone().unwrap_or_default(),
+    };
+    let values = Value::Object((**values).clone());
+    let outcome = chart.render(&Inputs {
+        lookups: Lookups::Known(&facts.objects),
+        entropy: request.entropy,
+        skip_schema_validation: request.options.helm().skip_schema_validation,
+        ..Inputs::new(release, &values, &capabilities)
+    });
+    let fail = |error| chart_error(&error, home(folder));
+    let guessed = facts.api_versions.is_none();
+    let rendered = match outcome {
+        Ok(helm::Outcome::Needs(lookup)) => return Err(Stop::Needs(Need::Object(lookup))),
+        Ok(helm::Outcome::Rendered(rendered)) => *rendered,
+        // It may have failed for want of an API.
+        Err(_) if guessed => return Err(Stop::Needs(Need::ApiVersions)),
+        Err(error) => return Err(fail(error).into()),
+    };
+    if guessed && (rendered.reads.all_api_versions || !rendered.reads.api_versions.is_empty()) {
+        return Err(Stop::Needs(Need::ApiVersions));
+    }
+    let objects_of = |document: Document| {
+        let source: Arc<str> = path::join(folder, without_chart_name(&document.source)).into();
+        let is_blank = document.object.as_object().is_none_or(|map| map.is_empty());
+        let values = if is_blank {
+            Vec::new()
+        } else {
+            raw::flattened(document.object)
+        };
+        values.into_iter().map(move |value| Object {
+            source: source.clone(),
+            line: None,
+            value,
+        })
+    };
+    let mut crds = Vec::new();
+    for crd in &rendered.crds {
+        crds.extend(
+            crd.documents()
+                .map_err(fail)?
+                .iter()
+                .cloned()
+                .flat_map(objects_of),
+        );
+    }
+    let documents = rendered
+        .manifests
+        .into_iter()
+        .chain(rendered.hooks.into_iter().map(|hook| hook.document));
+    Ok(Templated {
+        crds,
+        objects: documents.flat_map(objects_of).collect(),
+        notes: rendered.notes,
+        reads: rendered.reads,
+    })
+}
+
+/// A chart's folder, unless it was fetched.
+fn home(folder: &str) -> Option<&str> {
+    (!folder.starts_with(".chart/")).then_some(folder)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,157 @@
+//! Kustomize, alone or over a chart's output.
+
+use std::cell::RefCell;
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fleetlab_manifest::{Files, object, yaml};
+use fleetlab_render::kustomize::{self, Options, Source};
+use serde_json::Value;
+
+use super::Object;
+use crate::decode::syntax_error;
+use crate::{Diagnostic, Place, Profile, Quirk, path};
+
+const RENDERED: &str = "fleet-manifests.yaml";
+
+/// Carries each object's template through the build, as in Helm.
+const SOURCE: &str = "postrenderer.helm.sh/postrender-filename";
+
+/// A bundle's files as Fleet shows them to Kustomize.
+struct View<'a> {
+    files: &'a Files,
+    replaced: Files,
+    at_root: bool,
+    profile: &'a Profile,
+    /// The folders whose own kustomization has been read.
+    bases: RefCell<Vec<String>>,
+    refused: RefCell<Option<String>>,
+}
+
+/// Builds the kustomization in `folder`, which `fleet.yaml` spells `dir`.
+pub fn build(
+    files: &Files,
+    folder: &str,
+    dir: &str,
+    rendered: Vec<Object>,
+    profile: &Profile,
+) -> Result<Vec<Object>, Diagnostic> {
+    let file = path::join(folder, "kustomization.yaml");
+    let mut view = View {
+        files,
+        replaced: Files::from([(path::join(folder, RENDERED), stream(rendered.iter()))]),
+        at_root: folder.is_empty(),
+        profile,
+        bases: RefCell::default(),
+        refused: RefCell::default(),
+    };
+    if !rendered.is_empty() {
+        view.replaced
+            .insert(file.clone(), with_rendered(&file, &files[&file])?);
+    }
+    let at_root = |message: String, hint: &str| {
+        Diagnostic::error("kustomize-error", message)
+            .at(Place::file(&file))
+            .hint(hint)
+            .caused_by(Quirk::RootKustomizationNoSubfolders)
+    };
+    if view.at_root && !["", "."].contains(&dir) && view.refuses() {
+        return Err(at_root(
+            format!("Fleet cannot build `kustomize.dir: {dir}`"),
+            "write `.`, or leave it out",
+        ));
+    }
+    let built = kustomize::build(&view, folder, Options::default());
+    if let Some(refused) = view.refused.take() {
+        let message = format!(
+            "a kustomization at the bundle's root cannot read `{refused}`: it is not in or below ''"
+        );
+        return Err(at_root(
+            message,
+            "give that folder a kustomization of its own, or move the whole into a folder and set `kustomize.dir`",
+        ));
+    }
+    let built = built.map_err(|error| {
+        let line = error
+            .line
+            .filter(|_| !view.replaced.contains_key(&error.file));
+        Diagnostic::error("kustomize-error", error.message).at(Place {
+            file: error.file,
+            line,
+        })
+    })?;
+    let own: Arc<str> = file.into();
+    let objects = built.into_iter().map(|mut value| {
+        let source = take_source(&mut value).unwrap_or_else(|| own.clone());
+        Object {
+            source,
+            line: None,
+            value: Arc::new(value),
+        }
+    });
+    Ok(objects.collect())
+}
+
+impl View<'_> {
+    fn refuses(&self) -> bool {
+        self.profile.has(Quirk::RootKustomizationNoSubfolders)
+    }
+}
+
+impl Source for View<'_> {
+    fn read(&self, file: &str) -> io::Result<Option<Bytes>> {
+        let content = self.replaced.get(file).or(self.files.get(file)).cloned();
+        let (folder, name) = path::split(file);
+        if content.is_none() || !self.at_root || folder.is_empty() {
+            return Ok(content);
+        }
+        let mut bases = self.bases.borrow_mut();
+        if ["kustomization.yaml", "kustomization.yml", "Kustomization"].contains(&name) {
+            bases.push(folder.to_owned());
+        } else if !bases
+            .iter()
+            .any(|base| path::strip_folder(file, base).is_some())
+            && self.refuses()
+        {
+            self.refused.replace(Some(file.to_owned()));
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        Ok(content)
+    }
+}
+
+fn stream<'a>(objects: impl Iterator<Item = &'a Object>) -> Bytes {
+    let documents = objects.map(|object| {
+        let mut value = Value::clone(&object.value);
+        object::set_annotation(&mut value, SOURCE, &object.source);
+        yaml::to_string(&value)
+    });
+    documents.collect::<Vec<_>>().join("---\n").into()
+}
+
+fn take_source(value: &mut Value) -> Option<Arc<str>> {
+    let metadata = value.get_mut("metadata")?.as_object_mut()?;
+    let annotations = metadata.get_mut("annotations")?.as_object_mut()?;
+    let source = annotations.remove(SOURCE)?;
+    if annotations.is_empty() {
+        metadata.remove("annotations");
+    }
+    Some(source.as_str()?.into())
+}
+
+/// The kustomization with the chart's output first among its resources, unless it lists it itself.
+fn with_rendered(file: &str, content: &Bytes) -> Result<Bytes, Diagnostic> {
+    let mut kustomization = yaml::parse(content).map_err(|error| syntax_error(file, &error))?;
+    let fields = object::map_at(&mut kustomization, &[]);
+    let mut resources = fields
+        .get("resources")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
+    if !resources.contains(&RENDERED.into()) {
+        resources.insert(0, RENDERED.into());
+    }
+    fields.insert("resources".into(), resources.into());
+    Ok(yaml::to_string(&kustomization).into())
+}
