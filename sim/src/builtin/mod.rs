@@ -1,0 +1,282 @@
+//! The controllers that every cluster has. They are functions that run right after the write or the
+//! timer that concerns them, so an idle cluster has no task and no watch.
+
+mod accounts;
+mod context;
+mod definitions;
+mod garbage;
+mod namespaces;
+mod roles;
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    time::Duration,
+};
+
+pub(crate) use context::Context;
+pub(crate) use definitions::mark_terminating;
+use fleetlab_manifest::object::ObjectId;
+use serde_json::{Value, json};
+
+use crate::{
+    Entry,
+    catalog::{CLUSTER_ROLES, CRDS, Kind, NAMESPACES, PODS, SECRETS, SERVICE_ACCOUNTS},
+    server::{Deletion, Server},
+    storage::{Address, Object},
+    workloads,
+};
+
+/// A built-in controller, which [`Cluster::set_enabled`](crate::Cluster::set_enabled) switches.
+/// All but the last two are on from the start.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Builtin {
+    /// Deletes objects whose owners are gone, and carries out foreground and orphaning deletions.
+    GarbageCollector,
+    /// Empties a namespace that is being deleted.
+    Namespaces,
+    /// Keeps a `default` service account in each namespace, and fills in token Secrets.
+    ServiceAccounts,
+    /// Collects the rules of aggregated ClusterRoles, such as `edit`.
+    RoleAggregation,
+    /// Rolls out Deployments.
+    Deployments,
+    /// Gives ReplicaSets their pods.
+    ReplicaSets,
+    /// Rolls out StatefulSets.
+    StatefulSets,
+    /// Rolls out DaemonSets.
+    DaemonSets,
+    /// Runs Jobs, and deletes them after their time to live.
+    Jobs,
+    /// Starts the Jobs of CronJobs.
+    CronJobs,
+    /// Starts and stops pods, as the scheduler and the kubelet do.
+    Pods,
+    /// Binds PersistentVolumeClaims.
+    Claims,
+    /// Gives load balancers an address.
+    LoadBalancers,
+    /// Scales the targets of HorizontalPodAutoscalers.
+    Autoscaler,
+    /// Writes CA bundles where cert-manager's annotations ask for them.
+    CaInjector,
+}
+
+/// The controllers that are off, a bit for each.
+pub(crate) struct Switches(u32);
+
+impl Default for Switches {
+    fn default() -> Self {
+        Self(1 << Builtin::Autoscaler as u32 | 1 << Builtin::CaInjector as u32)
+    }
+}
+
+impl Switches {
+    pub fn is_on(&self, controller: Builtin) -> bool {
+        self.0 & 1 << controller as u32 == 0
+    }
+
+    pub fn set(&mut self, controller: Builtin, is_on: bool) {
+        self.0 = self.0 & !(1 << controller as u32) | u32::from(!is_on) << controller as u32;
+    }
+}
+
+/// An object for one controller to look at.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Task {
+    Collect(Address),
+    Namespace(String),
+    Definition(String),
+    DefaultAccount(String),
+    TokenSecret(Address),
+    AggregateRoles,
+    StopPod(Address),
+    Workload(ObjectId),
+}
+
+/// The work that waits, in order and without repeats.
+#[derive(Default)]
+pub(crate) struct Agenda {
+    tasks: VecDeque<Task>,
+    waiting: BTreeSet<Task>,
+    workload_writes: VecDeque<Entry>,
+}
+
+impl Agenda {
+    pub fn add(&mut self, task: Task) {
+        if self.waiting.insert(task.clone()) {
+            self.tasks.push_back(task);
+        }
+    }
+}
+
+/// Works out who needs to hear of a write.
+pub(crate) fn notice(server: &mut Server, entry: &Entry) {
+    let revision = &entry.revision;
+    garbage::notice(server.cluster, revision);
+    if revision.after.is_none() {
+        namespaces::notice_removal(server, revision.object());
+        definitions::notice_removal(server.cluster, revision.object());
+    }
+    assign(server, revision.object());
+    roles::notice(server.cluster, revision);
+    accounts::notice(server.cluster, revision);
+    if revision.object().kind().is_workload {
+        server
+            .cluster
+            .agenda
+            .workload_writes
+            .push_back(entry.clone());
+    }
+}
+
+/// Hands an object to the controller of its kind.
+fn assign(server: &mut Server, object: &Object) {
+    let name = || object.name().to_owned();
+    server.cluster.agenda.add(match &*object.kind().store {
+        NAMESPACES if object.content.is_being_deleted => Task::Namespace(name()),
+        NAMESPACES => Task::DefaultAccount(name()),
+        SERVICE_ACCOUNTS if object.name() == "default" => {
+            Task::DefaultAccount(object.namespace().to_owned())
+        }
+        SECRETS if accounts::is_token_secret(object) => Task::TokenSecret(object.address()),
+        CLUSTER_ROLES if roles::is_aggregating(object) => Task::AggregateRoles,
+        CRDS => Task::Definition(name()),
+        PODS if object.content.is_being_deleted => Task::StopPod(object.address()),
+        _ => return,
+    });
+}
+
+/// Has every controller look at every object again, after a change that was not a write.
+pub(crate) fn resync(server: &mut Server) {
+    let objects: Vec<_> = server
+        .cluster
+        .stores
+        .values()
+        .flat_map(|store| store.list(""))
+        .cloned()
+        .collect();
+    for object in objects {
+        if object.content.is_being_deleted || !object.content.owners.is_empty() {
+            server.cluster.agenda.add(Task::Collect(object.address()));
+        }
+        if !object.kind().is(CRDS) {
+            assign(server, &object);
+        }
+        if object.kind().is_workload {
+            server.cluster.agenda.add(Task::Workload(object.id()));
+        }
+    }
+}
+
+/// Tells the workload controllers that someone is about to read objects of `kind`.
+pub(crate) fn look(server: &mut Server, kind: &Kind, namespace: &str) {
+    if kind.is_workload {
+        let namespace = Some(kind.scope(namespace)).filter(|namespace| !namespace.is_empty());
+        workloads::look(
+            &mut Context::new(server),
+            &kind.group,
+            &kind.kind,
+            namespace,
+        );
+        run(&mut server.acting_as_controllers());
+    }
+}
+
+/// Works until there is nothing left to do at this instant.
+pub(crate) fn run(server: &mut Server) {
+    loop {
+        if let Some(task) = server.cluster.agenda.tasks.pop_front() {
+            server.cluster.agenda.waiting.remove(&task);
+            perform(server, task);
+        } else if let Some(entry) = server.cluster.agenda.workload_writes.pop_front() {
+            workloads::changed(&mut Context::new(server), &entry);
+        } else {
+            return;
+        }
+    }
+}
+
+fn perform(server: &mut Server, task: Task) {
+    let is_on = |controller| server.cluster.switches.is_on(controller);
+    match task {
+        Task::Collect(address) if is_on(Builtin::GarbageCollector) => {
+            garbage::collect(server, &address)
+        }
+        Task::Namespace(name) if is_on(Builtin::Namespaces) => namespaces::terminate(server, &name),
+        Task::Definition(name) => definitions::reconcile(server, &name),
+        Task::DefaultAccount(namespace) if is_on(Builtin::ServiceAccounts) => {
+            accounts::ensure_default(server, &namespace)
+        }
+        Task::TokenSecret(address) if is_on(Builtin::ServiceAccounts) => {
+            accounts::fill_token(server, &address)
+        }
+        Task::AggregateRoles if is_on(Builtin::RoleAggregation) => roles::aggregate(server),
+        Task::StopPod(address) if is_on(Builtin::Pods) => {
+            if let Some(pod) = server
+                .cluster
+                .at(&address)
+                .filter(|pod| pod.content.is_being_deleted)
+                .cloned()
+            {
+                server.delete_stored(
+                    pod,
+                    &Deletion {
+                        grace_seconds: Some(0),
+                        ..Deletion::default()
+                    },
+                );
+            }
+        }
+        Task::Workload(id) => workloads::wake(&mut Context::new(server), &id),
+        _ => {}
+    }
+}
+
+fn schedule(server: &mut Server, delay: Duration, task: Task) {
+    server
+        .shared
+        .timers
+        .insert((server.time + delay, server.cluster.index, task));
+}
+
+/// Puts a condition into `status`, keeping its place, and its time if its status stays the same.
+fn set_condition(
+    status: &mut Value,
+    name: &str,
+    is_true: bool,
+    reason: &str,
+    message: &str,
+    now: &str,
+) {
+    let state = if is_true { "True" } else { "False" };
+    let mut conditions = match status["conditions"].take() {
+        Value::Array(conditions) => conditions,
+        _ => Vec::new(),
+    };
+    let mut new = json!({"type": name, "status": state, "reason": reason, "message": message, "lastTransitionTime": now});
+    match conditions
+        .iter_mut()
+        .find(|condition| condition["type"] == name)
+    {
+        Some(old) => {
+            if old["status"] == state {
+                new["lastTransitionTime"] = old["lastTransitionTime"].take();
+            }
+            *old = new;
+        }
+        None => conditions.push(new),
+    }
+    status["conditions"] = conditions.into();
+}
+
+fn remove_finalizer(server: &mut Server, object: &Object, finalizer: &str) {
+    let kept: Vec<_> = object
+        .content
+        .finalizers
+        .iter()
+        .filter(|name| ***name != *finalizer)
+        .collect();
+    server.amend(object, "", json!({"metadata": {"finalizers": kept}}));
+}
