@@ -28,6 +28,7 @@ pub(super) struct Clients(Mutex<BTreeMap<Connector, Client>>);
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Connector {
     tls: bool,
+    loopback: bool,
     ca_bundle: Option<Vec<u8>>,
     client_certificate: Option<Vec<u8>>,
     proxy: Option<String>,
@@ -76,6 +77,8 @@ impl Connector {
         }
         if let Some(proxy) = &self.proxy {
             builder = builder.proxy(Proxy::all(proxy)?);
+        } else if self.loopback {
+            builder = builder.no_proxy();
         }
         builder.build()
     }
@@ -188,6 +191,7 @@ impl Session {
         };
         let client = self.clients.get(Connector {
             tls: url.scheme() == "https",
+            loopback: matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")),
             ca_bundle: credentials.ca_bundle,
             client_certificate: credentials.client_certificate,
             proxy: credentials.proxy,
