@@ -1,0 +1,321 @@
+//! Brings a bundle's release, copies and namespace in line with its BundleDeployment.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use fleetlab_plan::release::{self, Release, Request};
+use fleetlab_render::template::Entropy;
+use sha2::{Digest, Sha256};
+
+use super::cluster::Declared;
+use super::content::{self, Content};
+use super::helm::{Helm, History, Origin, Record, Stamp, Status};
+use super::monitor::Monitor;
+use super::namespace::keys::{self, Keys, Unfinished};
+use super::pass::{Installed, Memory, Pass, State};
+use super::setback::{ROLLED_BACK, Setback};
+use super::{copies, dependencies, namespace, render};
+use crate::api::BundleDeployment;
+use crate::api::names::label;
+use crate::runtime::{EventType, Events, Key};
+
+/// The release that a BundleDeployment asks for.
+pub fn release_of(deployment: &BundleDeployment) -> Key {
+    let options = &deployment.spec.options;
+    Key::new(
+        options.release_namespace(),
+        release::name(&deployment.metadata.name, options),
+    )
+}
+
+/// Deploys what has changed. A failure that is not to be retried is left in `memory` instead.
+pub async fn deploy(
+    pass: &Pass<'_>,
+    deployment: &BundleDeployment,
+    memory: &mut Memory,
+) -> Result<()> {
+    let (spec, status, profile) = (
+        &deployment.spec,
+        &deployment.status,
+        &pass.agent.env.profile,
+    );
+    if !spec.depends_on.is_empty() && status.applied_deployment_id != spec.deployment_id {
+        let ready = dependencies::check(deployment, &pass.agent.deployments.all());
+        if ready.is_err() {
+            pass.agent.blocked.borrow_mut().insert(pass.bundle.clone());
+        }
+        ready?;
+    }
+    namespace::check_allowed(pass, &spec.options).await?;
+    memory.has_copies |= !spec.options.downstream_resources.is_empty();
+    let stamp = Stamp {
+        deployment_id: spec.deployment_id.clone(),
+        copies: copies::sync(pass, deployment).await?,
+    };
+
+    let is_new = match &memory.state {
+        State::Halted(halted, _) if *halted == stamp => return Ok(()),
+        State::Installed(installed) => installed.stamp != stamp,
+        State::Unknown => {
+            let refusal = Setback::refusal_in(status, &spec.deployment_id);
+            if let Some(setback) = refusal.filter(|setback| !setback.is_retried(profile)) {
+                memory.state = State::Halted(stamp, setback);
+                return Ok(());
+            }
+            true
+        }
+        State::Halted(..) | State::Failing | State::Unfinished => true,
+    };
+    let Err(error) = converge(pass, deployment, memory, &stamp, is_new).await else {
+        return Ok(());
+    };
+    let setback = Setback::of(&error);
+    if setback.is_retried(profile) {
+        return Err(error);
+    }
+    memory.state = State::Halted(stamp, setback);
+    Ok(())
+}
+
+async fn converge(
+    pass: &Pass<'_>,
+    deployment: &BundleDeployment,
+    memory: &mut Memory,
+    stamp: &Stamp,
+    is_new: bool,
+) -> Result<()> {
+    let options = &deployment.spec.options;
+    let must_look = is_new
+        || matches!(&memory.state, State::Installed(installed) if installed.monitor.misses_objects());
+    memory.has_namespace_keys |= keys::are_declared(options);
+    if must_look || memory.has_namespace_keys {
+        let release = release_of(deployment);
+        ensure!(
+            is_release_name(&release.name),
+            "release name {:?}: invalid release name",
+            release.name
+        );
+        let helm = Helm::new(pass, release, options).await?;
+        if must_look {
+            Releasing {
+                pass,
+                helm: &helm,
+                deployment,
+                stamp,
+            }
+            .ensure(memory)
+            .await?;
+        }
+        if memory.has_namespace_keys
+            && let Some(keys) = Keys::read(pass, &helm).await?
+        {
+            let set = keys
+                .set(options, deployment.status.release.is_empty())
+                .await;
+            if set.as_ref().is_err_and(|error| error.is::<Unfinished>())
+                && deployment.status.applied_deployment_id != stamp.deployment_id
+            {
+                memory.state = State::Unfinished;
+            }
+            set?;
+        }
+        memory.has_namespace_keys = keys::are_declared(options);
+    }
+    if memory.has_copies {
+        copies::release(pass, Some(deployment)).await?;
+        memory.has_copies = !options.downstream_resources.is_empty();
+    }
+    Ok(())
+}
+
+/// The name goes into label selectors and Secrets' names.
+fn is_release_name(name: &str) -> bool {
+    let is_word = |part: &str| {
+        !part.is_empty()
+            && part.trim_matches('-') == part
+            && part
+                .bytes()
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    };
+    name.len() <= 53 && name.split('.').all(is_word)
+}
+
+struct Releasing<'a> {
+    pass: &'a Pass<'a>,
+    helm: &'a Helm<'a>,
+    deployment: &'a BundleDeployment,
+    stamp: &'a Stamp,
+}
+
+impl Releasing<'_> {
+    /// Makes a new revision, unless the one in force is what is wanted, and starts to monitor it.
+    async fn ensure(&self, memory: &mut Memory) -> Result<()> {
+        let mut history = self.helm.history().await?;
+        for origin in history.records().iter().map(Record::origin) {
+            memory.has_copies |= !origin.stamp.copies.is_empty();
+            memory.has_namespace_keys |= origin.namespace_keys;
+        }
+        let before = std::mem::replace(&mut memory.state, State::Failing);
+        let in_force = match &before {
+            State::Unfinished => None,
+            State::Unknown => self
+                .check_not_rolled_back(&history)
+                .map(|()| self.in_force(&history))?,
+            _ => self.in_force(&history),
+        };
+        let earlier = match before {
+            State::Installed(installed) => Some(installed),
+            _ => None,
+        };
+        let (objects, content) = match in_force {
+            Some(record) => (
+                self.helm.objects_of([record]).await?,
+                earlier.as_ref().and_then(|earlier| earlier.content.clone()),
+            ),
+            None => {
+                let content = Content::fetch(self.pass, self.deployment).await?;
+                let earlier = earlier.as_ref().map(|earlier| &earlier.monitor);
+                memory.releases.insert(self.helm.release.clone());
+                (
+                    self.release(&mut history, &content, earlier).await?,
+                    Some(content),
+                )
+            }
+        };
+        memory.releases.insert(self.helm.release.clone());
+        let earlier = earlier.map(|earlier| earlier.monitor);
+        let installed = Installed::new(
+            self.pass,
+            self.helm,
+            &history,
+            objects,
+            earlier,
+            self.stamp.clone(),
+            content,
+        )
+        .await?;
+        memory.state = State::Installed(Box::new(installed));
+        Ok(())
+    }
+
+    fn in_force<'h>(&self, history: &'h History) -> Option<&'h Record> {
+        let (status, deployed) = (&self.deployment.status, history.deployed()?);
+        let origin = deployed.origin();
+        let is_wanted = match &*origin.stamp.deployment_id {
+            // Stock Fleet made it, and says what from in the status alone.
+            "" => {
+                status.applied_deployment_id == self.stamp.deployment_id
+                    && status.release == deployed.id()
+            }
+            _ => origin.stamp == *self.stamp && origin.bundle == self.pass.bundle.name(),
+        };
+        let is_leaving = history.last()?.info.status == Status::Uninstalling;
+        (is_wanted && !is_leaving && history.half_done(&self.pass.agent.env.profile).is_none())
+            .then_some(deployed)
+    }
+
+    /// A restart is no reason to try again what was rolled back.
+    fn check_not_rolled_back(&self, history: &History) -> Result<()> {
+        let reported = self.deployment.status.conditions.message("Deployed");
+        let failed = |record: &Record| {
+            record.info.status == Status::Failed && record.origin().stamp == *self.stamp
+        };
+        if reported.contains(ROLLED_BACK) && history.records().iter().any(failed) {
+            return Err(anyhow!("{reported}"));
+        }
+        Ok(())
+    }
+
+    async fn release(
+        &self,
+        history: &mut History,
+        content: &Rc<Content>,
+        earlier: Option<&Monitor>,
+    ) -> Result<Vec<Declared>> {
+        let options = &self.deployment.spec.options;
+        let is_upgrade = self.helm.recover(history).await?;
+        let previous_values = history
+            .deployed()
+            .or(history.last())
+            .filter(|_| is_upgrade)
+            .map(|record| record.contents.values.clone());
+        let origin = self.origin();
+        let request = Request {
+            bundle: self.pass.bundle.name(),
+            commit: &origin.commit,
+            options,
+            revision: history.next_revision(),
+            is_upgrade,
+            previous_values: previous_values.as_ref(),
+            entropy: self.entropy(),
+            owned: true,
+        };
+        let mut release = self.render(content, &request).await?;
+        if !is_upgrade && !release.crds.is_empty() {
+            self.helm.install_crds(&release).await?;
+            // The templates may ask for the APIs that have just been added.
+            release = self.render(content, &request).await?;
+        }
+        let events = Events::about(self.deployment, &self.pass.management, &self.pass.agent.env);
+        for warning in &release.warnings {
+            events
+                .record(EventType::Warning, "Misread", &warning.to_string())
+                .await;
+        }
+
+        let record = Record::new(&release, content.stored(&release.chart)?, origin);
+        if !is_upgrade {
+            return self.helm.install(history, record).await;
+        }
+        let is_forced =
+            self.deployment.status.sync_generation != Some(options.force_sync_generation);
+        let earlier = earlier.filter(|_| !is_forced);
+        self.helm
+            .upgrade(history, record, &|target| {
+                earlier.is_some_and(|monitor| monitor.is_in_sync(target, options))
+            })
+            .await
+    }
+
+    async fn render(&self, content: &Content, request: &Request<'_>) -> Result<Arc<Release>> {
+        render::render(&self.pass.agent.cluster, &self.helm.kube, content, request).await
+    }
+
+    /// Random functions give the same for one cluster, bundle and content, and nobody can foresee it.
+    fn entropy(&self) -> Entropy {
+        let (agent, content) = (self.pass.agent, content::name_in(&self.stamp.deployment_id));
+        let subject = format!(
+            "{}\n{}\n{content}",
+            agent.config.cluster, self.pass.bundle.0
+        );
+        Entropy {
+            seed: Sha256::new()
+                .chain_update(agent.env.random_key)
+                .chain_update(subject)
+                .finalize()
+                .into(),
+            now: agent.env.now(),
+        }
+    }
+
+    fn origin(&self) -> Origin {
+        let options = &self.deployment.spec.options;
+        Origin {
+            bundle: self.pass.bundle.name().to_owned(),
+            bundle_namespace: Some(self.pass.bundle.0.namespace.clone()),
+            agent_namespace: self.pass.agent.config.agent_namespace.clone(),
+            commit: self
+                .deployment
+                .metadata
+                .label(label::COMMIT)
+                .unwrap_or_default()
+                .to_owned(),
+            service_account: options.service_account.clone(),
+            stamp: self.stamp.clone(),
+            keep_resources: options.keep_resources,
+            delete_namespace: options.delete_namespace,
+            namespace_keys: keys::are_declared(options),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! The stored revisions of a release.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use fleetlab_plan::quirk::{Profile, Quirk};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::origin::Origin;
+use super::record::{Record, Status};
+use crate::api::Secret;
+use crate::runtime::{ApiError, Key, Kind, Kube, Metadata, Scope};
+
+#[derive(Deserialize)]
+struct Stored {
+    metadata: Metadata,
+    #[serde(default)]
+    data: BTreeMap<String, String>,
+}
+
+impl Stored {
+    async fn list(kube: &Kube, scope: Scope) -> Result<Vec<Self>, ApiError> {
+        kube.list(Secret::RESOURCE, &scope).await
+    }
+
+    fn decode(&self) -> Result<Record> {
+        let data = self.data.get("release").map_or("", String::as_str);
+        let mut record = Record::decode(data)
+            .with_context(|| format!("Secret {} holds no release", self.metadata.key()))?;
+        // Whoever can write in one namespace must not be able to speak for another.
+        record
+            .release
+            .namespace
+            .clone_from(&self.metadata.namespace);
+        Ok(record)
+    }
+}
+
+/// Every release in the cluster, with the origin of each of its revisions.
+pub async fn survey(kube: &Kube) -> Result<Vec<(Key, Origin)>, ApiError> {
+    let stored = Stored::list(kube, Scope::all().with_labels("owner=helm")).await?;
+    let records = stored.iter().filter_map(|stored| stored.decode().ok());
+    Ok(records
+        .map(|record| (record.release.clone(), record.origin().clone()))
+        .collect())
+}
+
+/// Whether the release's namespace holds other releases, whoever made them.
+pub async fn has_neighbours(kube: &Kube, release: &Key) -> Result<bool, ApiError> {
+    let others = Scope::namespace(&*release.namespace)
+        .with_labels(format!("owner=helm,name!={}", release.name));
+    Ok(!Stored::list(kube, others).await?.is_empty())
+}
+
+/// The revisions of one release, oldest first.
+pub struct History {
+    pub release: Key,
+    records: Vec<Record>,
+}
+
+impl History {
+    pub async fn load(kube: &Kube, release: Key) -> Result<Self> {
+        let scope = Scope::namespace(&*release.namespace)
+            .with_labels(format!("owner=helm,name={}", release.name));
+        let stored = Stored::list(kube, scope)
+            .await
+            .context("query: failed to query with labels")?;
+        let mut records = stored
+            .iter()
+            .map(Stored::decode)
+            .collect::<Result<Vec<_>>>()?;
+        records.sort_by_key(|record| record.revision);
+        Ok(Self { release, records })
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    pub fn last(&self) -> Option<&Record> {
+        self.records.last()
+    }
+
+    /// The revision that is in force.
+    pub fn deployed(&self) -> Option<&Record> {
+        self.records
+            .iter()
+            .rfind(|record| record.info.status == Status::Deployed)
+    }
+
+    /// The latest revision that once succeeded.
+    pub fn last_success(&self) -> Option<&Record> {
+        self.records
+            .iter()
+            .rfind(|record| matches!(record.info.status, Status::Deployed | Status::Superseded))
+    }
+
+    /// The revision just before `record`, if it is still stored.
+    pub fn before(&self, record: &Record) -> Option<&Record> {
+        self.records
+            .iter()
+            .find(|other| other.revision + 1 == record.revision)
+    }
+
+    /// An upgrade to something else that failed or was cut short, and may have changed objects.
+    pub fn half_done(&self, profile: &Profile) -> Option<&Record> {
+        let (deployed, last) = (self.deployed()?, self.last()?);
+        (last.origin().stamp != deployed.origin().stamp
+            && !profile.has(Quirk::FailedUpgradeForgotten))
+        .then_some(last)
+    }
+
+    pub fn next_revision(&self) -> u32 {
+        self.last()
+            .map_or(1, |last| last.revision.saturating_add(1))
+    }
+
+    /// Stores a new revision, first deleting old ones beyond `limit`, but never the one in force.
+    pub(super) async fn add(
+        &mut self,
+        kube: &Kube,
+        record: Record,
+        limit: usize,
+        now: Timestamp,
+    ) -> Result<()> {
+        let spared = self.deployed().map(|deployed| deployed.revision);
+        let surplus = (self.records.len() + 1).saturating_sub(limit);
+        let revisions = self.records.iter().map(|record| record.revision);
+        for revision in revisions
+            .filter(|revision| Some(*revision) != spared)
+            .take(surplus)
+            .collect::<Vec<_>>()
+        {
+            self.delete(kube, revision).await?;
+        }
+        let created = kube
+            .of::<Secret>(&record.secret_key())
+            .create(&record.secret("createdAt", now))
+            .await;
+        created.context("create: failed to create")?;
+        self.records.push(record);
+        Ok(())
+    }
+
+    /// Changes one revision and stores it again.
+    pub(super) async fn update(
+        &mut self,
+        kube: &Kube,
+        revision: u32,
+        now: Timestamp,
+        change: impl FnOnce(&mut Record),
+    ) -> Result<()> {
+        let record = self
+            .records
+            .iter_mut()
+            .find(|record| record.revision == revision)
+            .context("release: not found")?;
+        change(record);
+        let replaced = kube
+            .of::<Secret>(&record.secret_key())
+            .replace(&record.secret("modifiedAt", now))
+            .await;
+        replaced.context("update: failed to update")?;
+        Ok(())
+    }
+
+    pub(super) async fn delete(&mut self, kube: &Kube, revision: u32) -> Result<()> {
+        if let Some(index) = self
+            .records
+            .iter()
+            .position(|record| record.revision == revision)
+        {
+            kube.of::<Secret>(&self.records[index].secret_key())
+                .delete()
+                .await?;
+            self.records.remove(index);
+        }
+        Ok(())
+    }
+
+    /// Deletes every revision, the latest last.
+    pub async fn purge(&mut self, kube: &Kube) -> Result<()> {
+        while let Some(oldest) = self.records.first() {
+            self.delete(kube, oldest.revision).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! Writing and deleting the objects of a release.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use fleetlab_manifest::object;
+use fleetlab_plan::quirk::Quirk;
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::record::Record;
+use super::write::Writer;
+use super::{Helm, ownership};
+use crate::agent::cluster::Declared;
+use crate::agent::setback::is_conflict;
+use crate::runtime::Propagation;
+
+/// How many objects of one kind are written side by side.
+const AT_ONCE: usize = 16;
+
+/// Whether an object asks to outlive its release.
+pub fn is_kept(object: &Value) -> bool {
+    object::annotation(object, "helm.sh/resource-policy")
+        .is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+}
+
+impl Helm<'_> {
+    /// Places objects that are about to be written.
+    pub(super) async fn place_all(
+        &self,
+        objects: impl IntoIterator<Item = &Arc<Value>>,
+    ) -> Result<Vec<Declared>> {
+        let mut placed = Vec::new();
+        for object in objects {
+            placed.push(
+                self.cluster()
+                    .place(object, &self.release.namespace)
+                    .await?,
+            );
+        }
+        Ok(placed)
+    }
+
+    /// The objects of stored revisions, less those whose kind has gone and taken them along.
+    pub async fn objects_of(
+        &self,
+        records: impl IntoIterator<Item = &Record>,
+    ) -> Result<Vec<Declared>> {
+        let mut placed = Vec::new();
+        for record in records {
+            for object in record.contents.objects()? {
+                placed.extend(
+                    self.cluster()
+                        .try_place(object, &self.release.namespace)
+                        .await?,
+                );
+            }
+        }
+        Ok(placed)
+    }
+
+    /// Writes `targets` kind by kind, and then deletes what only `previous` has.
+    ///
+    /// A refused object does not stop the others, except that an upgrade stops at a new one.
+    pub(super) async fn converge(
+        &self,
+        targets: &[Declared],
+        previous: &[Declared],
+        writer: &Writer<'_>,
+        needs_no_write: &dyn Fn(&Declared) -> bool,
+    ) -> Result<()> {
+        let mut previous: BTreeMap<_, _> = previous
+            .iter()
+            .map(|declared| (declared.identity(), declared))
+            .collect();
+        let mut errors = Vec::new();
+        let batches = targets.chunk_by(|a, b| a.kind.resource.kind == b.kind.resource.kind);
+        for batch in batches.flat_map(|batch| batch.chunks(AT_ONCE)) {
+            let writes =
+                batch
+                    .iter()
+                    .filter(|target| !needs_no_write(target))
+                    .map(async |target| {
+                        let before = previous
+                            .get(&target.identity())
+                            .map(|before| &*before.object);
+                        let is_new = !target.kind.may_exist(&target.key);
+                        (is_new, writer.write(target, before, &self.release).await)
+                    });
+            let mut stop = false;
+            for (is_new, outcome) in join_all(writes).await {
+                let Err(error) = outcome else { continue };
+                stop |= is_new && !previous.is_empty();
+                errors.push(if stop {
+                    error.context("failed to create resource")
+                } else {
+                    error
+                });
+            }
+            if batch[0]
+                .kind
+                .is("apiextensions.k8s.io", "CustomResourceDefinition")
+            {
+                self.cluster().discovery.forget_api_versions();
+            }
+            if stop {
+                break;
+            }
+        }
+        joined(errors)?;
+
+        let wanted: BTreeSet<_> = targets.iter().map(Declared::identity).collect();
+        previous.retain(|identity, _| !wanted.contains(identity));
+        self.delete_all(previous.into_values()).await
+    }
+
+    /// Deletes objects of the release, but for those that are to be kept.
+    pub(super) async fn delete_all(
+        &self,
+        objects: impl IntoIterator<Item = &Declared>,
+    ) -> Result<()> {
+        let mut errors = Vec::new();
+        for target in objects {
+            if let Err(error) = self.delete(target).await {
+                let Declared { kind, key, .. } = target;
+                let subject = format!(
+                    "namespace={}, name={}, kind={}",
+                    key.namespace, key.name, kind.resource.kind
+                );
+                errors.push(error.context(format!("failed to delete resource {subject}")));
+            }
+        }
+        joined(errors)
+    }
+
+    async fn delete(&self, target: &Declared) -> Result<()> {
+        let Some(live) = target.kind.get(&self.kube, &target.key).await? else {
+            return Ok(());
+        };
+        if is_kept(&live)
+            || (ownership::is_adopted(&live, &self.release)
+                && !self.profile().has(Quirk::UninstallDeletesAdopted))
+        {
+            return Ok(());
+        }
+        let request = self.kube.at(&target.kind.resource, &target.key);
+        request
+            .delete_with(Propagation::Background, live["metadata"]["uid"].as_str())
+            .await?;
+        Ok(())
+    }
+}
+
+/// All the errors as one. If the first is a conflict, so is the whole.
+fn joined(mut errors: Vec<anyhow::Error>) -> Result<()> {
+    match errors.as_slice() {
+        [] => Ok(()),
+        [first, rest @ ..] if rest.is_empty() || is_conflict(first) => Err(errors.swap_remove(0)),
+        _ => Err(anyhow!(
+            "{}",
+            errors
+                .iter()
+                .map(|error| format!("{error:#}"))
+                .collect::<Vec<_>>()
+                .join(" && ")
+        )),
+    }
+}

@@ -1,0 +1,414 @@
+//! The ways in which one object is written.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use fleetlab_manifest::fields::Managers;
+use fleetlab_manifest::patch;
+use fleetlab_plan::quirk::{Profile, Quirk};
+use serde_json::{Map, Value, json};
+
+use super::ownership;
+use super::record::ApplyMethod;
+use crate::agent::cluster::Declared;
+use crate::agent::ignored::{Ignored, SORTS};
+use crate::agent::setback::is_conflict;
+use crate::runtime::{Key, Kube, Reply, Request};
+
+/// The one field manager of stock Fleet's agent.
+const STOCK_MANAGER: &str = "fleetagent";
+/// Followed by the bundle's name.
+const MANAGER_PREFIX: &str = "fleetlab/";
+/// How often a write that starts from the live object starts over because that has changed.
+const ATTEMPTS: usize = 4;
+
+/// Why objects are written.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Install {
+        take_ownership: bool,
+    },
+    /// An upgrade, or the rollback of one, after a revision written in the given way.
+    Follow(ApplyMethod),
+    Correct,
+}
+
+/// How objects are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// A forced server-side apply, as the bundle's own manager.
+    Apply,
+    /// A server-side apply as the manager of all bundles, which fails on a conflict.
+    SharedApply,
+    /// A patch made from the old manifest, the new one and, for some kinds, the live object.
+    Patch {
+        always_three_way: bool,
+    },
+    Replace,
+}
+
+impl Method {
+    pub fn choose(purpose: Purpose, force: bool, profile: &Profile) -> Self {
+        const QUIRK: Quirk = Quirk::UpgradeConflictsWithDrift;
+        match purpose {
+            _ if force => Self::Replace,
+            // New objects come out the same either way, so this does not count as consulting it.
+            Purpose::Install {
+                take_ownership: false,
+            } if profile.includes(QUIRK) => Self::SharedApply,
+            Purpose::Install {
+                take_ownership: false,
+            } => Self::Apply,
+            _ if !profile.has(QUIRK) => Self::Apply,
+            Purpose::Follow(ApplyMethod::ServerSide) => Self::SharedApply,
+            Purpose::Install {
+                take_ownership: true,
+            } => Self::Patch {
+                always_three_way: true,
+            },
+            Purpose::Follow(ApplyMethod::ClientSide) | Purpose::Correct => Self::Patch {
+                always_three_way: false,
+            },
+        }
+    }
+
+    pub fn recorded(self) -> ApplyMethod {
+        match self {
+            Self::Apply | Self::SharedApply => ApplyMethod::ServerSide,
+            Self::Patch { .. } | Self::Replace => ApplyMethod::ClientSide,
+        }
+    }
+}
+
+/// Writes the objects of one release.
+pub struct Writer<'a> {
+    pub method: Method,
+    kube: &'a Kube,
+    manager: String,
+    ignored: Ignored<'a>,
+    profile: &'a Profile,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(
+        kube: &'a Kube,
+        bundle: &str,
+        method: Method,
+        ignored: Ignored<'a>,
+        profile: &'a Profile,
+    ) -> Self {
+        let manager = match method {
+            Method::Apply | Method::Replace => {
+                format!(
+                    "{MANAGER_PREFIX}{}",
+                    crate::api::names::shortened(bundle.to_owned())
+                )
+            }
+            Method::SharedApply | Method::Patch { .. } => STOCK_MANAGER.to_owned(),
+        };
+        Self {
+            method,
+            kube,
+            manager,
+            ignored,
+            profile,
+        }
+    }
+
+    /// Writes a hook or a CRD, which belongs to no release.
+    pub async fn create(&self, target: &Declared) -> Result<Reply> {
+        match self.method.recorded() {
+            ApplyMethod::ServerSide => self.apply(target, &metadata_of(target)).await,
+            ApplyMethod::ClientSide => Ok(self
+                .request(target)
+                .create(&with_metadata(target, &metadata_of(target)))
+                .await?),
+        }
+    }
+
+    /// Makes an object of `release` what `target` declares, where `previous` was declared before.
+    pub async fn write(
+        &self,
+        target: &Declared,
+        previous: Option<&Value>,
+        release: &Key,
+    ) -> Result<()> {
+        let starts_from_live =
+            self.method.recorded() == ApplyMethod::ClientSide || !self.ignored.is_empty();
+        let mut attempts = 1..ATTEMPTS;
+        loop {
+            let live = if starts_from_live {
+                target.kind.get(self.kube, &target.key).await?
+            } else {
+                None
+            };
+            match self
+                .write_once(target, previous, live.as_ref(), release)
+                .await
+            {
+                Err(error)
+                    if live.is_some() && is_conflict(&error) && attempts.next().is_some() => {}
+                Err(error) => return Err(error),
+                Ok(reply) => {
+                    reply.into_iter().for_each(|reply| target.kind.wrote(reply));
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    async fn write_once(
+        &self,
+        target: &Declared,
+        previous: Option<&Value>,
+        live: Option<&Value>,
+        release: &Key,
+    ) -> Result<Option<Reply>> {
+        let mut metadata = metadata_of(target);
+        ownership::mark(&mut metadata, release);
+        if let Some(live) = live.filter(|_| !self.ignored.is_empty()) {
+            self.leave_ignored_keys(&mut metadata, live);
+        }
+        let reply = match (self.method, live) {
+            (Method::Apply, _) if target.kind.may_exist(&target.key) => {
+                let reply = self.apply(target, &metadata).await?;
+                self.inherit_fields(target, &mut metadata, reply).await?
+            }
+            (Method::Apply | Method::SharedApply, _) => self.apply(target, &metadata).await?,
+            (_, None) => {
+                self.request(target)
+                    .create(&with_metadata(target, &metadata))
+                    .await?
+            }
+            (Method::Replace, Some(live)) => {
+                let previous = previous.map_or(&Value::Null, |previous| &previous["metadata"]);
+                self.replace(target, metadata, previous, &live["metadata"])
+                    .await?
+            }
+            (Method::Patch { always_three_way }, Some(live)) => {
+                let modified = serde_json::to_value(with_metadata(target, &metadata))?;
+                return self
+                    .patch(
+                        target,
+                        previous.unwrap_or(&modified),
+                        &modified,
+                        live,
+                        always_three_way,
+                    )
+                    .await;
+            }
+        };
+        Ok(Some(reply))
+    }
+
+    fn request<'r>(&'r self, target: &'r Declared) -> Request<'r> {
+        self.kube
+            .at(&target.kind.resource, &target.key)
+            .managed_by(&self.manager)
+    }
+
+    async fn apply(&self, target: &Declared, metadata: &Value) -> Result<Reply> {
+        let (request, object) = (
+            self.request(target).strict(),
+            with_metadata(target, metadata),
+        );
+        let reply = match self.method {
+            Method::SharedApply => request.apply_unforced(&object).await,
+            _ => request.apply(&object).await,
+        };
+        reply.map_err(|error| {
+            let lead = if error.is_conflict() {
+                "conflict occurred while applying"
+            } else {
+                "server-side apply failed for"
+            };
+            let Declared { kind, key, .. } = target;
+            let (group, version) = kind.resource.group_and_version();
+            let subject = format!(
+                "{}/{} {group}/{version}, Kind={}",
+                key.namespace, key.name, kind.resource.kind
+            );
+            anyhow::Error::new(error).context(format!("{lead} object {subject}"))
+        })
+    }
+
+    /// Takes over what stock Fleet, another bundle or a forced replacement wrote, and applies again.
+    /// A field that they own as well could otherwise never be removed.
+    async fn inherit_fields(
+        &self,
+        target: &Declared,
+        metadata: &mut Value,
+        reply: Reply,
+    ) -> Result<Reply> {
+        #[derive(serde::Deserialize)]
+        struct Object {
+            metadata: Metadata,
+        }
+        #[derive(serde::Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata {
+            #[serde(default)]
+            managed_fields: Vec<Entry>,
+        }
+        #[derive(serde::Deserialize)]
+        struct Entry {
+            #[serde(default)]
+            manager: String,
+        }
+        let is_agent =
+            |manager: &str| manager == STOCK_MANAGER || manager.starts_with(MANAGER_PREFIX);
+        if reply
+            .parse::<Object>()?
+            .metadata
+            .managed_fields
+            .iter()
+            .filter(|entry| is_agent(&entry.manager))
+            .count()
+            < 2
+        {
+            return Ok(reply);
+        }
+
+        let mut live: Value = reply.parse()?;
+        let (agents, mut entries): (Vec<_>, Vec<_>) = Managers::of(&live)
+            .0
+            .into_iter()
+            .partition(|entry| is_agent(&entry.manager));
+        let Some(mut own) = agents
+            .iter()
+            .find(|entry| entry.applied && entry.manager == self.manager)
+            .cloned()
+        else {
+            return Ok(reply);
+        };
+        agents
+            .into_iter()
+            .for_each(|entry| own.fields.add(entry.fields));
+        entries.push(own);
+        Managers(entries).write(&mut live);
+        let patch = json!([{"op": "replace", "path": "/metadata/managedFields", "value": live["metadata"]["managedFields"]}]);
+        let live: Value = self.request(target).edit(&patch).await?.parse()?;
+        if !self.ignored.is_empty() {
+            self.leave_ignored_keys(metadata, &live);
+        }
+        self.apply(target, metadata).await
+    }
+
+    async fn replace(
+        &self,
+        target: &Declared,
+        mut metadata: Value,
+        previous: &Value,
+        live: &Value,
+    ) -> Result<Reply> {
+        let kept = with_foreign_metadata(metadata.clone(), previous, live);
+        if kept != metadata && !self.profile.has(Quirk::ForceDropsForeignMetadata) {
+            metadata = kept;
+        }
+        metadata["resourceVersion"] = live["resourceVersion"].clone();
+        self.request(target)
+            .strict()
+            .replace(&with_metadata(target, &metadata))
+            .await
+            .context("failed to replace object")
+    }
+
+    async fn patch(
+        &self,
+        target: &Declared,
+        original: &Value,
+        modified: &Value,
+        live: &Value,
+        always_three_way: bool,
+    ) -> Result<Option<Reply>> {
+        let mut patch = match target.kind.schema {
+            Some(schema) => patch::three_way_strategic(original, modified, live, schema)
+                .context("failed to create patch")?,
+            None if always_three_way => patch::three_way_merge(original, modified, live),
+            None => patch::create_merge(original, modified),
+        };
+        if let Some(metadata) = patch.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.remove("namespace");
+        }
+        let reply = match target.kind.schema {
+            _ if patch.as_object().is_some_and(Map::is_empty) => return Ok(None),
+            Some(_) => self.request(target).merge_strategically(&patch).await,
+            None => self.request(target).merge(&patch).await,
+        };
+        let subject = || {
+            format!(
+                "cannot patch {:?} with kind {}",
+                target.key.name, target.kind.resource.kind
+            )
+        };
+        reply.map(Some).with_context(subject)
+    }
+
+    /// Rewrites the ignored keys so that the write leaves them as they are on the live object.
+    fn leave_ignored_keys(&self, metadata: &mut Value, live: &Value) {
+        let managers = Managers::of(live);
+        let own = managers
+            .0
+            .iter()
+            .find(|entry| entry.applied && entry.manager == self.manager);
+        // An apply removes only what its manager owns, and must not come to own the keys of others.
+        let must_repeat = |sort, key: &str| {
+            self.method.recorded() == ApplyMethod::ClientSide
+                || own.is_some_and(|own| own.fields.contains(&["metadata", sort, key]))
+        };
+        for sort in SORTS {
+            let Some(keys) = metadata[sort].as_object_mut() else {
+                continue;
+            };
+            keys.retain(|key, _| !self.ignored.covers(sort, key));
+            let present = live["metadata"][sort].as_object().into_iter().flatten();
+            let repeated =
+                present.filter(|(key, _)| self.ignored.covers(sort, key) && must_repeat(sort, key));
+            keys.extend(repeated.map(|(key, value)| (key.clone(), value.clone())));
+        }
+        metadata["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+    }
+}
+
+/// The declared metadata, less the namespace, which the request's path gives.
+fn metadata_of(target: &Declared) -> Value {
+    let mut metadata = target.object["metadata"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    metadata.remove("namespace");
+    Value::Object(metadata)
+}
+
+/// The declared object with other metadata, and no copy of the rest.
+fn with_metadata<'a>(target: &'a Declared, metadata: &'a Value) -> BTreeMap<&'a str, &'a Value> {
+    let members = target.object.as_object().into_iter().flatten();
+    members
+        .map(|(name, value)| (name.as_str(), value))
+        .chain([("metadata", metadata)])
+        .collect()
+}
+
+/// Adds what is on the live object and was not declared, either now or before.
+fn with_foreign_metadata(mut metadata: Value, previous: &Value, live: &Value) -> Value {
+    for sort in SORTS {
+        for (key, value) in live[sort].as_object().into_iter().flatten() {
+            if previous[sort].get(key).is_none() && metadata[sort].get(key).is_none() {
+                metadata[sort][key] = value.clone();
+            }
+        }
+    }
+    for list in ["finalizers", "ownerReferences"] {
+        let items = |metadata: &Value| metadata[list].as_array().cloned().unwrap_or_default();
+        let (mut kept, dropped) = (items(&metadata), items(previous));
+        let foreign: Vec<_> = items(live)
+            .into_iter()
+            .filter(|item| !kept.contains(item) && !dropped.contains(item))
+            .collect();
+        if !foreign.is_empty() {
+            kept.extend(foreign);
+            metadata[list] = kept.into();
+        }
+    }
+    metadata
+}

@@ -1,0 +1,136 @@
+//! Uninstalls what is wanted no more: a removed bundle, or the old release of a renamed one.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use fleetlab_plan::quirk::Quirk;
+use fleetlab_plan::spec::BundleDeploymentOptions;
+use serde::de::IgnoredAny;
+
+use super::helm::{Helm, History};
+use super::namespace::keys::Keys;
+use super::pass::{Memory, Pass, State};
+use super::{check_in, copies, namespace};
+use crate::api::BundleDeployment;
+use crate::runtime::{ApiError, Key};
+
+/// How long the manager gets to fill the namespace of a Cluster that was registered anew.
+const GRACE: Duration = Duration::from_secs(30);
+/// Fleet installs its agent as a bundle of this name, which must not remove itself.
+const AGENT_BUNDLE: &str = "fleet-agent";
+
+/// Removes all that the agent installed for a bundle whose BundleDeployment has gone.
+pub async fn remove_bundle(pass: &Pass<'_>, memory: &mut Memory) -> Result<()> {
+    memory.state = State::Unknown;
+    if memory.releases.is_empty() && !memory.has_copies {
+        return Ok(());
+    }
+    confirm_removal(pass, memory).await?;
+    if memory.releases.is_empty() {
+        return copies::release(pass, None).await;
+    }
+    sweep(pass, memory, None).await
+}
+
+/// An empty namespace on the management cluster is not enough to uninstall: the link may be at
+/// fault, or the Cluster may have been deleted, which leaves its workloads running.
+async fn confirm_removal(pass: &Pass<'_>, memory: &Memory) -> Result<()> {
+    const SPARED: &str = "nothing is uninstalled";
+    let agent = pass.agent;
+    let cluster = check_in::once(agent, &pass.management)
+        .await
+        .context(SPARED)?;
+    ensure!(
+        !cluster.is_deleting(),
+        "{SPARED}: the Cluster is being deleted"
+    );
+    let registered = cluster.creation_timestamp.unwrap_or_default();
+    ensure!(
+        memory.wanted_since.is_some_and(|since| since >= registered)
+            || agent.env.now() >= registered + GRACE,
+        "{SPARED} yet: the Cluster has just been registered"
+    );
+    let key = agent.deployment_key(pass.bundle);
+    let found: Option<IgnoredAny> = pass
+        .management
+        .of::<BundleDeployment>(&key)
+        .get()
+        .await
+        .context(SPARED)?;
+    ensure!(
+        found.is_none(),
+        "{SPARED}: the BundleDeployment exists again"
+    );
+    Ok(())
+}
+
+/// Uninstalls the bundle's releases, but for the one that is `wanted`.
+pub async fn sweep(pass: &Pass<'_>, memory: &mut Memory, wanted: Option<&Key>) -> Result<()> {
+    while let Some(release) = memory
+        .releases
+        .iter()
+        .find(|release| Some(*release) != wanted)
+        .cloned()
+    {
+        retire(pass, release.clone(), wanted)
+            .await
+            .with_context(|| format!("failed to delete release {}", release.name))?;
+        memory.releases.remove(&release);
+    }
+    Ok(())
+}
+
+async fn retire(pass: &Pass<'_>, release: Key, successor: Option<&Key>) -> Result<()> {
+    let mut history = History::load(&pass.downstream, release).await?;
+    let Some(origin) = history.last().map(|last| last.origin().clone()) else {
+        return if successor.is_none() {
+            copies::release(pass, None).await
+        } else {
+            Ok(())
+        };
+    };
+    // Another bundle may have upgraded the release, and so made it its own.
+    if origin.bundle != pass.bundle.name()
+        || origin.agent_namespace != pass.agent.config.agent_namespace
+    {
+        return Ok(());
+    }
+    let options = BundleDeploymentOptions {
+        service_account: origin.service_account,
+        ..Default::default()
+    };
+    let helm = Helm::new(pass, history.release.clone(), &options).await?;
+    if origin.keep_resources || origin.bundle.starts_with(AGENT_BUNDLE) {
+        if helm.release.name != origin.bundle && pass.has(Quirk::KeptReleaseRecordStays) {
+            return Ok(());
+        }
+        return history.purge(&helm.kube).await;
+    }
+
+    helm.uninstall(&mut history).await?;
+    if successor.is_none() {
+        copies::release(pass, None).await?;
+    }
+    if successor.is_none_or(|successor| successor.namespace != helm.release.namespace) {
+        let has_keys = history
+            .records()
+            .iter()
+            .any(|record| record.origin().namespace_keys);
+        let left = async {
+            if has_keys && let Some(keys) = Keys::read(pass, &helm).await? {
+                keys.set(&options, false).await?;
+            }
+            if origin.delete_namespace {
+                namespace::delete_if_unused(pass, &helm).await?;
+            }
+            anyhow::Ok(())
+        };
+        match left.await {
+            Err(error) if error.downcast_ref().and_then(ApiError::code) == Some(403) => {
+                tracing::warn!(release = %helm.release, error = format!("{error:#}"), "left the namespace as it is");
+            }
+            left => left?,
+        }
+    }
+    history.purge(&helm.kube).await
+}

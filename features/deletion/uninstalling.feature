@@ -1,0 +1,115 @@
+Feature: What removing a bundle deletes, and what it leaves
+
+  When a bundle is no longer meant for a cluster, the agent uninstalls its release. Data that must
+  outlive that is protected by `keepResources`, for a whole bundle, or by Helm's
+  `helm.sh/resource-policy: keep`, for one object. The namespace stays, unless `deleteNamespace` is set.
+
+  On stock Fleet, `deleteNamespace` acts on the management cluster instead of the downstream one.
+
+  Background:
+    Given the clusters:
+      | name | labels     |
+      | oslo | country=no |
+    And repository "kiosk" has the files of "scenarios/releases/kiosk"
+    And repository "kiosk" has the file "fleet.yaml":
+      """
+      defaultNamespace: store
+      """
+
+  Rule: The release's objects go, unless they are to be kept
+
+    Scenario: The objects and Helm's records go, and the namespace stays
+      Given I deploy repository "kiosk" to cluster "oslo"
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", Deployment "store/till" does not exist
+      And on cluster "oslo", Secret "store/sh.helm.release.v1.kiosk.v1" does not exist
+      And on cluster "oslo", Namespace "store" exists
+
+    Scenario: An object marked to be kept is reported as extra when git drops it, and outlives the bundle
+      Given repository "kiosk" has the file "takings.yaml":
+        """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata:
+          name: takings
+          annotations: {helm.sh/resource-policy: keep}
+        """
+      And I deploy repository "kiosk" to cluster "oslo"
+      When I remove "takings.yaml" from repository "kiosk"
+      Then Bundle "kiosk" reports "configmap.v1 store/takings extra"
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", ConfigMap "store/takings" exists
+      And on cluster "oslo", ConfigMap "store/prices" does not exist
+
+    @fails-with:kept-release-record-stays
+    Scenario: keepResources leaves the objects running, and Helm forgets the release
+      Given repository "kiosk" has the file "fleet.yaml":
+        """
+        keepResources: true
+        helm: {releaseName: checkout}
+        """
+      And I deploy repository "kiosk" to cluster "oslo"
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", nothing was deleted
+      And on cluster "oslo", Secret "sh.helm.release.v1.checkout.v1" does not exist
+
+    # rancher/fleet#4143, #2586
+    Scenario: A GitRepo that is deleted and made again at once ends up installed
+      Given I deploy repository "kiosk" to cluster "oslo"
+      When I delete GitRepo "kiosk"
+      And 1 second passes
+      And right away, I deploy repository "kiosk" to cluster "oslo"
+      Then GitRepo "kiosk" is Ready
+      And on cluster "oslo", Deployment "store/till" is Ready
+
+  Rule: deleteNamespace removes a namespace that the agent created and no other release uses
+
+    Background:
+      Given repository "kiosk" has the file "fleet.yaml":
+        """
+        defaultNamespace: store
+        deleteNamespace: true
+        """
+
+    @fails-with:delete-namespace-on-management
+    Scenario: The namespace goes with the bundle
+      Given I deploy repository "kiosk" to cluster "oslo"
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", Namespace "store" does not exist
+
+    Scenario: A namespace that was there before stays
+      Given on cluster "oslo", I apply:
+        """
+        {apiVersion: v1, kind: Namespace, metadata: {name: store}}
+        """
+      And I deploy repository "kiosk" to cluster "oslo"
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", Deployment "store/till" does not exist
+      And on cluster "oslo", Namespace "store" exists
+
+    Scenario: A namespace stays while another bundle has an object in it
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And repository "signage" has the file "slides.yaml":
+        """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: slides, namespace: store}
+        """
+      And I deploy repository "signage" to cluster "oslo"
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", ConfigMap "store/slides" exists
+
+    @fails-with:delete-namespace-on-management
+    Scenario: A namespace that two such bundles share goes with the last of them
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And repository "screen" has the files of "scenarios/releases/kiosk-chart"
+      And repository "screen" has the file "fleet.yaml":
+        """
+        defaultNamespace: store
+        deleteNamespace: true
+        """
+      And I deploy repository "screen" to cluster "oslo"
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", ConfigMap "store/screen" exists
+      When I delete GitRepo "screen"
+      Then on cluster "oslo", Namespace "store" does not exist

@@ -1,0 +1,146 @@
+Feature: The life of a copied ConfigMap or Secret
+
+  A copy made by `downstreamResources` often holds a password. It should follow its source for as
+  long as some bundle lists it, and go when none does.
+
+  Stock Fleet gets two cases wrong. A copy stays on the cluster after its entry is removed. And a
+  copy that two bundles share is deleted with one of them, although the other still needs it.
+
+  Background:
+    Given the clusters:
+      | name | labels     |
+      | oslo | country=no |
+    And I apply:
+      """
+      apiVersion: v1
+      kind: Secret
+      metadata: {name: locale, namespace: fleet-default}
+      stringData:
+        values.yaml: "currency: NOK"
+        pin: "1234"
+      """
+    And repository "kiosk" has the files of "scenarios/releases/kiosk-chart"
+    And repository "kiosk" has the file "fleet.yaml":
+      """
+      defaultNamespace: store
+      downstreamResources: [{kind: Secret, name: locale}]
+      helm:
+        valuesFrom: [{secretKeyRef: {name: locale}}]
+      """
+    And I deploy repository "kiosk" to cluster "oslo"
+
+  Rule: A copy follows its source
+
+    Scenario: An edit of the source is released, with no commit
+      When I patch Secret "locale" with:
+        """
+        stringData: {values.yaml: "currency: ISK"}
+        """
+      Then on cluster "oslo", ConfigMap "store/screen" has:
+        """
+        data: {currency: ISK}
+        """
+      And on cluster "oslo", release "store/kiosk" is at revision 2
+
+    Scenario: A key removed from the source is removed from the copy
+      When I patch Secret "locale" with:
+        """
+        data: {pin: null}
+        """
+      Then on cluster "oslo", Secret "store/locale" has:
+        """
+        data: {pin: null}
+        stringData: {values.yaml: "currency: NOK"}
+        """
+
+    Scenario: An edit made while the cluster is offline is released on its return
+      Given cluster "oslo" goes offline
+      And I patch Secret "locale" with:
+        """
+        stringData: {values.yaml: "currency: ISK"}
+        """
+      When cluster "oslo" comes back online
+      Then on cluster "oslo", ConfigMap "store/screen" has:
+        """
+        data: {currency: ISK}
+        """
+
+    Scenario: An edit is released even if the agent dies right after copying it
+      Given the agent on cluster "oslo" dies after its next write to Secret "store/locale"
+      When I patch Secret "locale" with:
+        """
+        stringData: {values.yaml: "currency: ISK"}
+        """
+      Then on cluster "oslo", ConfigMap "store/screen" has:
+        """
+        data: {currency: ISK}
+        """
+
+    Scenario: Neither a label on the source nor a restart of the agent makes a new release
+      When I label Secret "locale" with "rotated=never"
+      And the agent on cluster "oslo" restarts
+      Then on cluster "oslo", release "store/kiosk" is at revision 1
+      And on cluster "oslo", Secret "store/locale" has no label "rotated"
+
+  Rule: A copy goes when no bundle lists it
+
+    Scenario: Removing the bundle removes the copy and leaves the source
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", Secret "store/locale" does not exist
+      And Secret "locale" exists
+
+    @fails-with:delisted-copy-stays
+    Scenario: Removing the entry removes the copy
+      When I commit the file "fleet.yaml" to repository "kiosk":
+        """
+        defaultNamespace: store
+        helm: {values: {currency: GBP}}
+        """
+      Then Bundle "kiosk" is Ready on cluster "oslo"
+      And on cluster "oslo", Secret "store/locale" does not exist
+
+    Scenario: keepResources keeps the copy too
+      When I patch GitRepo "kiosk" with:
+        """
+        spec: {keepResources: true}
+        """
+      And I delete GitRepo "kiosk"
+      Then Bundle "kiosk" does not exist
+      And on cluster "oslo", Secret "store/locale" exists
+
+  Rule: Two bundles may share a copy
+
+    Background:
+      Given repository "signage" has the file "fleet.yaml":
+        """
+        defaultNamespace: store
+        downstreamResources: [{kind: Secret, name: locale}]
+        """
+      And repository "signage" has the file "slides.yaml":
+        """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: slides}
+        """
+      And I deploy repository "signage" to cluster "oslo"
+
+    Scenario: An edit of the source releases both
+      When I patch Secret "locale" with:
+        """
+        stringData: {values.yaml: "currency: ISK"}
+        """
+      Then on cluster "oslo", release "store/kiosk" is at revision 2
+      And on cluster "oslo", release "store/signage" is at revision 2
+
+    @fails-with:shared-copy-deleted
+    Scenario: The copy stays until the last of them has gone
+      When I delete GitRepo "signage"
+      Then on cluster "oslo", Secret "store/locale" exists
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", Secret "store/locale" does not exist
+
+    Scenario: The same holds when the earlier bundle goes first
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", Secret "store/locale" exists
+      When I delete GitRepo "signage"
+      Then on cluster "oslo", Secret "store/locale" does not exist

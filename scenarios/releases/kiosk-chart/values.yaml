@@ -1,0 +1,2 @@
+currency: EUR
+language: en
