@@ -154,5 +154,5 @@ async fn download(
         options,
         &helm::unpack(&archive)?,
         &env.profile,
-    )?)
+    ))
 }

@@ -21,12 +21,7 @@ pub async fn render(
     content: &Content,
     request: &Request<'_>,
 ) -> Result<Arc<Release>> {
-    let mut facts = Facts {
-        kube_version: cluster.discovery.version().await?,
-        api_versions: None,
-        objects: Default::default(),
-        scopes: Default::default(),
-    };
+    let mut facts = Facts::new(cluster.discovery.version().await?);
     for _ in 0..=MOST_FACTS {
         match content.files().render(request, &facts)? {
             Outcome::Rendered(release) => return Ok(release),

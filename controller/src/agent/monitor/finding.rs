@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use fleetlab_manifest::object;
 use fleetlab_manifest::schema::Schema;
 use fleetlab_plan::quirk::{Profile, Quirk};
+use fleetlab_plan::release::SET_HASH;
 use serde_json::Value;
 
 use super::drift;
@@ -14,7 +15,6 @@ use crate::agent::health;
 use crate::api::Readiness;
 use crate::runtime::Key;
 
-const OWNER_LABEL: &str = "objectset.rio.cattle.io/hash";
 const HIDDEN: &str = "(hidden)";
 
 /// The state of an object that a release has, or had.
@@ -71,7 +71,7 @@ impl Judge<'_> {
         let Some(mut live) = live else {
             return Finding::Missing;
         };
-        if object::label(&live, OWNER_LABEL) != Some(self.mark) {
+        if object::label(&live, SET_HASH) != Some(self.mark) {
             return Finding::Foreign;
         }
         self.rules.drop_ignored_conditions(&mut live);

@@ -160,7 +160,7 @@ impl<'a> Keys<'a> {
             .includes(Quirk::PodSecurityLabelsDropped);
         let is_spared = |key: &str| {
             key == "kubernetes.io/metadata.name"
-                || (spares_pod_security && key.starts_with("pod-security.kubernetes.io/"))
+                || (spares_pod_security && release::is_pod_security_label(key))
         };
         let mut wanted = self.live.clone();
         let written = [&options.namespace_labels, &options.namespace_annotations];
