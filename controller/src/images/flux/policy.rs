@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use fleetlab_plan::Quirk;
+
 use super::api::{
     ImagePolicy, ImagePolicySpec, ImagePolicyStatus, ImageRef, ImageRepository, ImageRepositorySpec,
 };
@@ -196,7 +198,8 @@ impl Run<'_, ImagePolicySpec> {
     ) -> Option<String> {
         let is_downgrade = from.name == to.name
             && scan.lacks(&from.tag)
-            && rule.select([&from.tag, &to.tag]) == Ok(&from.tag);
+            && rule.select([&from.tag, &to.tag]) == Ok(&from.tag)
+            && !self.flux.env.profile.has(Quirk::ImageDowngradeUnflagged);
         is_downgrade.then(|| {
             format!(
                 "downgrade from {0} to {1}: the registry no longer lists {0}",
