@@ -36,7 +36,7 @@ impl Rules {
                 self.refuse_for(new["metadata"]["name"].text(), causes)?;
             }
         }
-        if let Some(old) = old.filter(|old| self.is_new_generation(old, new)) {
+        if let Some(old) = old.filter(|old| part.is_empty() && self.is_new_generation(old, new)) {
             new.put(
                 "metadata.generation",
                 old["metadata"]["generation"].int() + 1,
