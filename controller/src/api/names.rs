@@ -1,6 +1,6 @@
 //! The names of Fleet's namespaces, labels and finalizers.
 
-use sha2::{Digest, Sha256};
+pub use fleetlab_plan::cluster::namespace_name as cluster_namespace;
 
 /// Where the controller and each agent run.
 pub const SYSTEM_NAMESPACE: &str = "cattle-fleet-system";
@@ -35,27 +35,9 @@ pub mod finalizer {
     pub const CLUSTER: &str = "fleet.cattle.io/cluster-finalizer";
 }
 
-/// The namespace on the management cluster that holds a cluster's BundleDeployments.
-pub fn cluster_namespace(workspace: &str, cluster: &str) -> String {
-    let hash = hex::encode(&Sha256::digest(format!("{workspace}::{cluster}"))[..6]);
-    shortened(format!("cluster-{workspace}-{cluster}-{hash}"))
-}
-
 /// The name itself if it has at most 63 characters, else its start and a hash of the whole.
 pub fn shortened(name: String) -> String {
-    if name.len() < 64 {
-        return name;
-    }
-    let kept = name.floor_char_boundary(if name.as_bytes()[56].is_ascii_alphanumeric() {
-        57
-    } else {
-        56
-    });
-    format!(
-        "{}-{}",
-        &name[..kept],
-        &hex::encode(Sha256::digest(&name))[..62 - kept]
-    )
+    fleetlab_plan::names::concatenate(&[&name])
 }
 
 /// Whether `deleteNamespace` spares a namespace, because Kubernetes or Fleet needs it.
@@ -68,25 +50,4 @@ pub fn is_protected_namespace(name: &str) -> bool {
         "cattle-fleet-clusters-system",
     ];
     own.contains(&name) || name.starts_with("kube-")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_cluster_namespace_is_named_as_fleet_names_it() {
-        assert_eq!(
-            cluster_namespace("fleet-default", "dev"),
-            "cluster-fleet-default-dev-26900ebaea93"
-        );
-    }
-
-    #[test]
-    fn long_cluster_names_give_distinct_valid_namespaces() {
-        let [a, b] =
-            ["a", "b"].map(|end| cluster_namespace("fleet-default", &("x-".repeat(30) + end)));
-        assert_eq!((a.len(), b.len()), (63, 63));
-        assert_ne!(a, b);
-    }
 }

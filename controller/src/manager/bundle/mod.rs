@@ -1,0 +1,167 @@
+//! Bundle: one BundleDeployment for each cluster that it targets, released as its rollout allows.
+
+mod copies;
+mod plan;
+mod rollout;
+mod status;
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use futures::StreamExt;
+pub use plan::Plan;
+
+use super::Manager;
+use crate::api::names::finalizer;
+use crate::api::{Bundle, BundleDeployment};
+use crate::runtime::{ApiError, Key, Kind, Kube, Next};
+
+/// How many of one bundle's deployments are written at once.
+const PARALLEL_WRITES: usize = 16;
+
+/// Whether a bundle may read a ConfigMap or Secret of this name in its namespace.
+pub fn reads(bundle: &Bundle, name: &str) -> bool {
+    let spec = &bundle.spec;
+    let mut options = spec
+        .targets
+        .iter()
+        .map(|target| &target.options)
+        .chain([&spec.options]);
+    options.any(|options| {
+        options
+            .downstream_resources
+            .iter()
+            .any(|resource| resource.name == name)
+    }) || spec
+        .helm_op_options
+        .as_ref()
+        .is_some_and(|options| options.secret_name == name)
+        || !spec.values_hash.is_empty() && bundle.metadata.name == name
+}
+
+impl Manager {
+    pub(super) async fn reconcile_bundle(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
+        let bundle = self.store.bundles.get(key);
+        if bundle
+            .as_ref()
+            .is_some_and(|bundle| !self.handles(&bundle.metadata))
+        {
+            return Ok(Next::OnChange);
+        }
+        let Some(bundle) = bundle
+            .clone()
+            .filter(|bundle| !bundle.metadata.is_deleting())
+        else {
+            return self.delete_bundle(kube, key, bundle).await;
+        };
+        self.wrote::<Bundle>(
+            kube.set_finalizer(&*bundle, finalizer::BUNDLE, true)
+                .await?,
+        );
+
+        let mut status = bundle.status.clone();
+        status.observed_generation = bundle.metadata.generation;
+        let outcome = match self.plan(&bundle).await {
+            Ok(targets) => self
+                .roll_out(kube, &bundle, &targets, &mut status)
+                .await
+                .map(|()| targets.next),
+            Err(refusal) => {
+                status.conditions.set_outcome(
+                    "Ready",
+                    Some(&format!("{refusal:#}")),
+                    self.env.now(),
+                );
+                Ok(Next::OnChange)
+            }
+        };
+        if let Err(error) = &outcome {
+            // The write that won is about to arrive, and there is nothing to tell anyone.
+            if error.downcast_ref().is_some_and(ApiError::is_conflict) {
+                return outcome;
+            }
+            status
+                .conditions
+                .set_outcome("Ready", Some(&format!("{error:#}")), self.env.now());
+        }
+        self.wrote::<Bundle>(
+            kube.of::<Bundle>(key)
+                .change_status(&bundle.status, &status)
+                .await?,
+        );
+        outcome
+    }
+
+    /// Also cleans up after a bundle whose finalizer somebody lifted by hand.
+    async fn delete_bundle(
+        &self,
+        kube: &Kube,
+        key: &Key,
+        bundle: Option<Rc<Bundle>>,
+    ) -> anyhow::Result<Next> {
+        self.plans.borrow_mut().remove(key);
+        let deployments = self.store.deployments_of(key);
+        self.delete_deployments(
+            kube,
+            deployments
+                .values()
+                .filter(|each| self.handles(&each.metadata)),
+        )
+        .await?;
+        if let Some(bundle) = bundle.filter(|_| deployments.is_empty()) {
+            kube.set_finalizer(&*bundle, finalizer::BUNDLE, false)
+                .await?;
+        }
+        Ok(Next::OnChange)
+    }
+
+    /// Deletes the deployments of clusters that are no longer targeted.
+    async fn prune_deployments(
+        &self,
+        kube: &Kube,
+        bundle: &Key,
+        targeted: &BTreeSet<&str>,
+    ) -> anyhow::Result<()> {
+        let deployments = self.store.deployments_of(bundle);
+        let unwanted = deployments
+            .iter()
+            .filter(|(namespace, _)| !targeted.contains(namespace.as_str()));
+        // An uninstall is a change like any other, and waits for the cluster's window.
+        let free = unwanted
+            .map(|(_, deployment)| deployment)
+            .filter(|deployment| !self.is_off_schedule(deployment));
+        self.delete_deployments(kube, free).await
+    }
+
+    fn is_off_schedule(&self, deployment: &BundleDeployment) -> bool {
+        let cluster =
+            super::store::cluster_of(deployment).and_then(|key| self.store.clusters.get(&key));
+        cluster.is_some_and(|cluster| cluster.status.scheduled && !cluster.status.active_schedule)
+    }
+
+    async fn delete_deployments(
+        &self,
+        kube: &Kube,
+        deployments: impl Iterator<Item = &Rc<BundleDeployment>>,
+    ) -> anyhow::Result<()> {
+        in_parallel(deployments.filter(|each| !each.metadata.is_deleting()).map(
+            async |deployment| {
+                kube.of::<BundleDeployment>(&deployment.key())
+                    .delete()
+                    .await?;
+                Ok(())
+            },
+        ))
+        .await
+    }
+}
+
+/// Runs every write, so that one cluster's failure holds back no other, and returns the first error.
+async fn in_parallel(
+    writes: impl Iterator<Item = impl Future<Output = anyhow::Result<()>>>,
+) -> anyhow::Result<()> {
+    let outcomes = futures::stream::iter(writes).buffered(PARALLEL_WRITES);
+    outcomes
+        .fold(Ok(()), async |first, next| first.and(next))
+        .await
+}

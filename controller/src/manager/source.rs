@@ -1,0 +1,245 @@
+//! What GitRepos and HelmOps have in common: they own Bundles, poll, and report on deployments.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use fleetlab_manifest::object::parse_duration;
+use fleetlab_plan::Quirk;
+use fleetlab_plan::spec::Labels;
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::roll_up::roll_up;
+use super::triggers::Watched;
+use super::{Manager, Task};
+use crate::api::names::is_protected_namespace;
+use crate::api::{Bundle, Namespace, RollUp};
+use crate::runtime::{ApiError, Conditions, Key, Kind, Kube, Metadata, Next, Object, Spec};
+use crate::sources::Credentials;
+
+/// A poll that finds nothing new is written down only this often, so an idle fleet writes little.
+const POLL_STAMP_INTERVAL: SignedDuration = SignedDuration::from_mins(15);
+/// Keeps a mistyped interval from becoming a flood of requests.
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+
+impl Manager {
+    /// Creates an object, or replaces its spec and labels, and adds its annotations.
+    pub(super) async fn put<S>(
+        &self,
+        kube: &Kube,
+        old: Option<&Object<S>>,
+        metadata: Metadata,
+        spec: &S,
+    ) -> Result<(), ApiError>
+    where
+        S: Spec + Serialize + PartialEq,
+        Object<S>: Watched,
+    {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Manifest<'a, S> {
+            api_version: &'a str,
+            kind: &'a str,
+            metadata: Metadata,
+            spec: &'a S,
+        }
+
+        let key = metadata.key();
+        let request = kube.at(S::RESOURCE, &key);
+        let Some(old) = old else {
+            let manifest = Manifest {
+                api_version: &S::RESOURCE.api_version,
+                kind: &S::RESOURCE.kind,
+                metadata,
+                spec,
+            };
+            self.wrote::<Object<S>>(request.create(&manifest).await?);
+            return Ok(());
+        };
+        // A merge patch could not carry the nulls that Helm values give meaning to.
+        let mut edits = Vec::new();
+        if old.spec != *spec {
+            edits.push(json!({"op": "add", "path": "/spec", "value": spec}));
+        }
+        if old.metadata.labels != metadata.labels {
+            edits.push(json!({"op": "add", "path": "/metadata/labels", "value": metadata.labels}));
+        }
+        let annotations: Labels = old
+            .metadata
+            .annotations
+            .clone()
+            .into_iter()
+            .chain(metadata.annotations)
+            .collect();
+        if old.metadata.annotations != annotations {
+            edits.push(json!({"op": "add", "path": "/metadata/annotations", "value": annotations}));
+        }
+        if !edits.is_empty() {
+            self.wrote::<Object<S>>(request.edit(&edits).await?);
+        }
+        Ok(())
+    }
+
+    /// Writes a bundle as planned.
+    pub(super) async fn put_bundle(
+        &self,
+        kube: &Kube,
+        bundle: fleetlab_plan::Bundle,
+    ) -> Result<(), ApiError> {
+        let key = Key::new(bundle.namespace, bundle.name);
+        let metadata = Metadata {
+            labels: bundle.labels,
+            annotations: bundle.annotations,
+            ..Metadata::named(&key)
+        };
+        self.put(
+            kube,
+            self.store.bundles.get(&key).as_deref(),
+            metadata,
+            &bundle.spec,
+        )
+        .await
+    }
+
+    /// Deletes those of a source's bundles that it no longer `keeps`, and says whether any is left over.
+    pub(super) async fn prune_bundles(
+        &self,
+        kube: &Kube,
+        source_label: &str,
+        source: &Key,
+        keeps: impl Fn(&str) -> bool,
+    ) -> Result<bool, ApiError> {
+        let mut unwanted = self.store.bundles_of(source_label, source);
+        unwanted.retain(|bundle| !keeps(&bundle.metadata.name));
+        for bundle in unwanted
+            .iter()
+            .filter(|bundle| !bundle.metadata.is_deleting())
+        {
+            kube.of::<Bundle>(&bundle.key()).delete().await?;
+        }
+        Ok(!unwanted.is_empty())
+    }
+
+    /// `deleteNamespace` is the agents' business, but stock Fleet carries it out here.
+    pub(super) async fn delete_namespace_here(
+        &self,
+        kube: &Kube,
+        name: &str,
+    ) -> Result<(), ApiError> {
+        let key = Key::global(name);
+        if self.store.namespaces.get(&key).is_some()
+            && !is_protected_namespace(name)
+            && self.env.profile.has(Quirk::DeleteNamespaceOnManagement)
+        {
+            kube.of::<Namespace>(&key).delete().await?;
+        }
+        Ok(())
+    }
+
+    /// Counts a source's deployments again if any has changed, and sets its Ready condition.
+    pub(super) fn recount(
+        &self,
+        task: Task,
+        source_label: &str,
+        source: &Key,
+        counted: &mut RollUp,
+        conditions: &mut Conditions,
+    ) {
+        if !self.roll_ups.borrow_mut().insert(task) {
+            return;
+        }
+        let bundles = self.store.bundles_of(source_label, source);
+        let deployments: Vec<_> = bundles
+            .iter()
+            .flat_map(|bundle| {
+                self.store
+                    .deployments_of(&bundle.key())
+                    .values()
+                    .cloned()
+                    .collect::<Vec<_>>()
+            })
+            .collect();
+        *counted = roll_up(&deployments);
+        let now = self.env.now();
+        let unready = bundles
+            .iter()
+            .filter_map(|bundle| bundle.status.conditions.get("Ready"))
+            .find(|ready| ready.status == "False");
+        if let Some(unready) = unready {
+            conditions.set("Ready", false, &unready.reason, &unready.message, now);
+        } else if bundles
+            .iter()
+            .any(|bundle| bundle.status.observed_generation != bundle.metadata.generation)
+        {
+            conditions.set(
+                "Ready",
+                false,
+                "",
+                "waiting for its bundles to be targeted",
+                now,
+            );
+        } else {
+            conditions.set_ready(
+                &counted
+                    .summary
+                    .as_ref()
+                    .map(|summary| summary.complaint("Bundle"))
+                    .unwrap_or_default(),
+                now,
+            );
+        }
+    }
+
+    /// The credentials in a Secret, or none if no Secret is named.
+    pub(super) fn credentials(&self, namespace: &str, secret: &str) -> anyhow::Result<Credentials> {
+        if secret.is_empty() {
+            return Ok(Credentials::default());
+        }
+        let found = self.store.secrets.get(&Key::new(namespace, secret));
+        let found = found
+            .with_context(|| format!("Secret {secret:?} not found in namespace {namespace}"))?;
+        Credentials::from_secret(&json!(found.fields))
+            .with_context(|| format!("Secret {namespace}/{secret}"))
+    }
+
+    /// Notes the time of a poll, if the status `changed` anyway or the last note is old.
+    pub(super) fn stamp_poll(&self, stamp: &mut String, changed: bool) {
+        let now = self.env.now();
+        let recent = stamp
+            .parse::<Timestamp>()
+            .is_ok_and(|last| now.duration_since(last) < POLL_STAMP_INTERVAL);
+        if changed || !recent {
+            *stamp = now.to_string();
+        }
+    }
+}
+
+/// A `pollingInterval`, or nothing if it is empty or zero.
+pub fn polling_interval(text: &str) -> anyhow::Result<Option<Duration>> {
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let interval = parse_duration(text)
+        .map_err(|error| anyhow::anyhow!("invalid pollingInterval: {error}"))?;
+    Ok((!interval.is_zero()).then_some(interval.max(SHORTEST_INTERVAL)))
+}
+
+/// When to come back for the earliest of some timers.
+pub fn earliest(timers: impl IntoIterator<Item = Option<Instant>>) -> Next {
+    let first = timers.into_iter().flatten().min();
+    first.map_or(Next::OnChange, |first| {
+        Next::After(first.saturating_duration_since(Instant::now()))
+    })
+}
+
+/// Whether a timer is set and has run out.
+pub fn is_due(timer: Option<Instant>) -> bool {
+    timer.is_some_and(|timer| timer <= Instant::now())
+}
+
+/// A timer that runs out after `delay`.
+pub fn timer(delay: Duration) -> Option<Instant> {
+    Instant::now().checked_add(delay)
+}
