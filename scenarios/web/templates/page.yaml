@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: page
+data:
+  title: {{ .Values.title | quote }}
+  chart: {{ .Chart.Version | quote }}

@@ -1,0 +1,3 @@
+title: Shop
+replicas: 1
+image: registry.test/web:1.0.0
