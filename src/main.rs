@@ -3,5 +3,5 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    fleetlab::cli::main()
+    fleetlab::cli::main(&fleetlab::steps::Steps::default())
 }

@@ -4,14 +4,19 @@ mod helm;
 mod kustomize;
 mod preview;
 mod profile;
+mod quirks;
+mod steps;
+mod test;
 mod up;
+mod venue;
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
+use crate::steps::Steps;
 pub use profile::ProfileArgs;
 
 /// The exit status of a command that could not run.
@@ -26,6 +31,12 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Run feature files
+    Test(test::Args),
+    /// List the step language, with examples
+    Steps(steps::Args),
+    /// List the ways in which stock Fleet differs from fleetlab's controller
+    Quirks(quirks::Args),
     /// Serve the simulated fleet for kubectl, helm and k9s
     Up(up::Args),
     #[command(flatten)]
@@ -36,18 +47,27 @@ enum Command {
     Kustomize(kustomize::Args),
 }
 
-/// Runs the command named on the command line.
-pub fn main() -> ExitCode {
+/// Runs the command named on the command line, with these steps.
+pub fn main(steps: &Steps) -> ExitCode {
     let cli = Cli::parse();
     start_logging();
     let outcome = match cli.command {
+        Command::Test(args) => test::run(&args, steps),
+        Command::Steps(args) => steps::run(&args, steps),
+        Command::Quirks(args) => quirks::run(&args, steps),
         Command::Up(args) => up::run(args),
         Command::Preview(command) => preview::run(command),
         Command::Helm(args) => helm::run(args),
         Command::Kustomize(args) => kustomize::run(args),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        // Whoever closed the pipe has read enough.
+        if error
+            .downcast_ref::<io::Error>()
+            .is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
+        {
+            eprintln!("error: {error:#}");
+        }
         ExitCode::from(COULD_NOT_RUN)
     })
 }

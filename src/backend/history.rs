@@ -1,0 +1,81 @@
+//! What a scenario remembers of objects that may be gone by now.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use base64::prelude::*;
+use fleetlab_manifest::object::{self, ObjectId};
+use serde_json::Value;
+
+/// The Secrets in which Helm and Fleet keep their own records. Their contents are not the user's secrets.
+const RECORD_TYPES: [&str; 2] = ["helm.sh/", "fleet.cattle.io/"];
+
+/// An object as one write left it.
+#[derive(Clone, Debug)]
+pub struct Version {
+    /// When, since the scenario began.
+    pub time: Duration,
+    /// Who wrote.
+    pub actor: String,
+    /// What the writer was working on.
+    pub cause: Option<String>,
+    /// The object, or null if the write deleted it.
+    pub object: Value,
+}
+
+/// Creations, deletions and secrets, by the label of each cluster.
+#[derive(Default)]
+pub struct History {
+    births: BTreeMap<(String, ObjectId), Vec<u64>>,
+    undeployed: BTreeMap<String, Vec<ObjectId>>,
+    secrets: BTreeSet<Vec<u8>>,
+}
+
+impl History {
+    /// Notes a creation. On one cluster, a later one has a greater `order`.
+    pub fn created(&mut self, cluster: &str, id: ObjectId, order: u64) {
+        self.births
+            .entry((cluster.to_owned(), id))
+            .or_default()
+            .push(order);
+    }
+
+    /// Notes a deletion.
+    pub fn deleted(&mut self, cluster: &str, last: &Value) {
+        let is_deployed = object::label(last, "objectset.rio.cattle.io/hash").is_some()
+            && object::annotation(last, "meta.helm.sh/release-name").is_some();
+        if is_deployed {
+            self.undeployed
+                .entry(cluster.to_owned())
+                .or_default()
+                .push(ObjectId::of(last));
+        }
+    }
+
+    /// Notes a version of a Secret, whose data must never be shown.
+    pub fn saw_secret(&mut self, secret: &Value) {
+        let sort = secret["type"].as_str().unwrap_or_default();
+        if !RECORD_TYPES.iter().any(|prefix| sort.starts_with(prefix)) {
+            let data = secret["data"].as_object().into_iter().flatten();
+            self.secrets
+                .extend(data.filter_map(|(_, value)| BASE64_STANDARD.decode(value.as_str()?).ok()));
+        }
+    }
+
+    /// The order of each creation of an object.
+    pub fn births(&self, cluster: &str, id: &ObjectId) -> &[u64] {
+        self.births
+            .get(&(cluster.to_owned(), id.clone()))
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// The objects that bundles had deployed and that were then deleted.
+    pub fn undeployed(&self, cluster: &str) -> &[ObjectId] {
+        self.undeployed.get(cluster).map_or(&[], Vec::as_slice)
+    }
+
+    /// Every value that any Secret has held.
+    pub fn secrets(&self) -> impl Iterator<Item = &[u8]> {
+        self.secrets.iter().map(Vec::as_slice)
+    }
+}

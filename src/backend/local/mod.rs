@@ -1,0 +1,248 @@
+//! `--on local`: real control planes and controllers, as processes on loopback.
+
+mod control_plane;
+mod distribution;
+mod kubelet;
+mod own;
+mod processes;
+pub mod programs;
+mod proxy;
+mod relay;
+mod stock;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use fleetlab_controller::runtime::Settings;
+use fleetlab_controller::sources::hosted::Hosts;
+use futures::future::try_join_all;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::real::{Lab, Venue, install, progress};
+use super::{ClusterId, NewCluster, Skip, SourceChange, private_folder};
+use control_plane::ControlPlane;
+use distribution::{Agent, Distribution, Stage, file_name};
+use kubelet::Kubelet;
+use processes::Processes;
+use programs::Programs;
+use proxy::Proxy;
+use relay::Relay;
+
+/// Each takes about 400 MiB of memory.
+const MOST_CLUSTERS: usize = 8;
+
+/// The programs of the local backend. Each scenario gets new processes.
+pub struct Local {
+    programs: Programs,
+    distribution: Arc<dyn Distribution>,
+}
+
+impl Local {
+    /// Finds the programs: with `fleet_bin`, stock Fleet's in place of fleetlab's controller.
+    pub fn new(fleet_bin: Option<&Path>) -> anyhow::Result<Self> {
+        let programs = Programs::find()?;
+        let distribution: Arc<dyn Distribution> = match fleet_bin {
+            Some(folder) => Arc::new(stock::Stock::at(folder)?),
+            None => Arc::new(own::Own {
+                program: std::env::current_exe()?,
+            }),
+        };
+        Ok(Self {
+            programs,
+            distribution,
+        })
+    }
+}
+
+impl Venue for Local {
+    fn open(&self) -> anyhow::Result<Box<dyn Lab>> {
+        let folder = private_folder("fleetlab-local-")?;
+        Ok(Box::new(LocalLab {
+            programs: self.programs.clone(),
+            distribution: self.distribution.clone(),
+            hosts: Hosts::new(repositories(&folder)),
+            proxy: String::new(),
+            controllers: Processes::new(folder.path()),
+            planes: BTreeMap::new(),
+            kubelets: BTreeMap::new(),
+            relays: BTreeMap::new(),
+            folder,
+        }))
+    }
+}
+
+fn repositories(folder: &TempDir) -> PathBuf {
+    folder.path().join("git")
+}
+
+/// The fields are dropped in order, so the processes have ended before their folder goes.
+struct LocalLab {
+    programs: Programs,
+    distribution: Arc<dyn Distribution>,
+    hosts: Hosts,
+    proxy: String,
+    controllers: Processes,
+    planes: BTreeMap<ClusterId, ControlPlane>,
+    kubelets: BTreeMap<ClusterId, Kubelet>,
+    relays: BTreeMap<ClusterId, Relay>,
+    folder: TempDir,
+}
+
+impl LocalLab {
+    async fn start_plane(&self, cluster: &ClusterId) -> anyhow::Result<ControlPlane> {
+        progress(format_args!("starting {cluster}"));
+        ControlPlane::start(
+            &self.programs,
+            &self.folder.path().join("clusters").join(file_name(cluster)),
+        )
+        .await
+    }
+
+    fn stage(&mut self) -> Stage<'_> {
+        Stage {
+            processes: &mut self.controllers,
+            hub: &self.planes[&ClusterId::management()],
+            proxy: &self.proxy,
+        }
+    }
+}
+
+#[async_trait(?Send)]
+impl Lab for LocalLab {
+    fn hosts(&self) -> &Hosts {
+        &self.hosts
+    }
+
+    async fn source_changed(&mut self, change: SourceChange) -> anyhow::Result<()> {
+        // The proxy serves the hosts as they are.
+        match (change, self.distribution.cannot_reach_registry()) {
+            (SourceChange::Tag { .. }, Some(reason)) => Err(Skip(reason.into()).into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn quiet_window(&self) -> Duration {
+        self.distribution.quiet_window()
+    }
+
+    fn cannot_handle(&self, object: &Value) -> Option<String> {
+        self.distribution.cannot_handle(object)
+    }
+
+    async fn start_management(&mut self) -> anyhow::Result<kube::Client> {
+        let (hosts, git) = (self.hosts.clone(), self.programs.git.clone());
+        self.proxy = Proxy {
+            hosts,
+            repositories: repositories(&self.folder),
+            git,
+        }
+        .serve()
+        .await?;
+        let id = ClusterId::management();
+        let hub = self.start_plane(&id).await?;
+        install(&hub.kube(), &self.distribution.manifests()?).await?;
+        let client = hub.client.clone();
+        self.planes.insert(id.clone(), hub);
+        let git_jobs = self.distribution.clone().git_jobs(&self.stage());
+        self.kubelets
+            .insert(id, Kubelet::start(client.clone(), git_jobs).await?);
+        Ok(client)
+    }
+
+    async fn start_clusters(
+        &mut self,
+        clusters: &[NewCluster],
+    ) -> anyhow::Result<Vec<kube::Client>> {
+        if self.planes.len() - 1 + clusters.len() > MOST_CLUSTERS {
+            return Err(Skip(format!("it has more than {MOST_CLUSTERS} clusters")).into());
+        }
+        let planes = try_join_all(clusters.iter().map(|new| self.start_plane(&new.id))).await?;
+        let clients = planes.iter().map(|plane| plane.client.clone()).collect();
+        for (new, plane) in clusters.iter().zip(planes) {
+            self.kubelets.insert(
+                new.id.clone(),
+                Kubelet::start(plane.client.clone(), None).await?,
+            );
+            self.planes.insert(new.id.clone(), plane);
+        }
+        Ok(clients)
+    }
+
+    async fn start_controller(&mut self, settings: &Settings) -> anyhow::Result<()> {
+        self.distribution
+            .clone()
+            .start_controller(self.stage(), settings)
+            .await
+    }
+
+    async fn start_agent(&mut self, cluster: &ClusterId) -> anyhow::Result<()> {
+        let hub = &self.planes[&ClusterId::management()];
+        if !self.relays.contains_key(cluster) {
+            self.relays
+                .insert(cluster.clone(), Relay::to(hub.port).await?);
+        }
+        let stage = Stage {
+            processes: &mut self.controllers,
+            hub,
+            proxy: &self.proxy,
+        };
+        let agent = Agent {
+            cluster,
+            plane: &self.planes[cluster],
+            relay_port: self.relays[cluster].port,
+        };
+        self.distribution.start_agent(stage, agent).await
+    }
+
+    async fn set_link(&mut self, cluster: &ClusterId, up: bool) -> anyhow::Result<()> {
+        self.relays[cluster].set_up(up);
+        Ok(())
+    }
+
+    async fn set_image(
+        &mut self,
+        cluster: &ClusterId,
+        image: &str,
+        crashes: bool,
+    ) -> anyhow::Result<()> {
+        self.kubelets[cluster].set_crashing(image, crashes).await
+    }
+
+    fn check_health(&mut self) -> anyhow::Result<()> {
+        self.planes
+            .values_mut()
+            .try_for_each(|plane| plane.processes.check())?;
+        self.controllers.check()
+    }
+
+    async fn logs(&mut self) -> Vec<(String, String)> {
+        self.controllers.logs().collect()
+    }
+
+    async fn close(&mut self, keep: bool) -> Option<String> {
+        if !keep || self.planes.is_empty() {
+            return None;
+        }
+        self.folder.disable_cleanup(true);
+        let (mut lines, mut ids) = (
+            vec!["the clusters are still up, without their controllers:".to_owned()],
+            String::new(),
+        );
+        for (cluster, plane) in &mut self.planes {
+            lines.push(format!(
+                "  {cluster}: --kubeconfig {}",
+                plane.kubeconfig.display()
+            ));
+            ids.extend(plane.processes.release().iter().map(|id| format!(" {id}")));
+        }
+        lines.push(format!(
+            "  to end them: kill -9{ids}; rm -r {}",
+            self.folder.path().display()
+        ));
+        Some(lines.join("\n"))
+    }
+}

@@ -1,0 +1,33 @@
+//! Saves what a failed scenario's controllers logged, and the objects involved.
+
+use std::fs;
+use std::path::PathBuf;
+
+use fleetlab_manifest::{object, yaml};
+use serde_json::Value;
+
+use super::timers::is_gitops;
+use crate::report::Mask;
+
+/// Whether an object is Fleet's, or was deployed by it. Secrets and packed files never are.
+pub(super) fn is_involved(object: &Value) -> bool {
+    let is_deployed = object::annotation(object, "meta.helm.sh/release-name").is_some();
+    (is_gitops(object) || is_deployed || object::kind(object) == "Namespace")
+        && !["Secret", "Content"].contains(&object::kind(object))
+}
+
+/// Objects as one YAML stream.
+pub(super) fn stream<'a>(objects: impl Iterator<Item = &'a Value>) -> String {
+    objects
+        .map(|object| format!("---\n{}", yaml::to_string(object)))
+        .collect()
+}
+
+/// Writes files into a new temporary folder that only this user can read, and that stays.
+pub(super) fn save(files: &[(String, String)], mask: &Mask) -> std::io::Result<PathBuf> {
+    let folder = crate::backend::private_folder("fleetlab-failure-")?.keep();
+    for (name, text) in files {
+        fs::write(folder.join(name.replace('/', "_")), mask.apply(text))?;
+    }
+    Ok(folder)
+}

@@ -1,0 +1,374 @@
+//! What all real backends share: watching, quiet windows and history, over a [`Lab`].
+
+pub mod discovery;
+mod evidence;
+mod install;
+pub mod interrupt;
+mod lab;
+mod record;
+mod timers;
+mod watcher;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use fleetlab_controller::runtime::{Kube, Resource, Settings};
+use fleetlab_controller::sources::hosted::Hosts;
+use fleetlab_manifest::object::ObjectId;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::{
+    Backend, ClusterId, Fault, History, NewCluster, STEPS_ACTOR, Skip, SourceChange, Unsettled,
+    Version, lock,
+};
+use crate::report::Mask;
+pub use install::{agent_token, controller_flags, install};
+pub use lab::{Lab, Venue, eventually};
+use record::Record;
+use timers::LONGEST_DEFAULT;
+use watcher::Watcher;
+
+const TICK: Duration = Duration::from_millis(200);
+const RECHECK: Duration = Duration::from_secs(1);
+/// The quiet window while there is nothing for the controller to deploy.
+const IDLE_WINDOW: Duration = Duration::from_millis(600);
+/// A fleet that still changes after this long never settles.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// How often discovery is read for a kind, since a new CRD takes a moment to be served.
+const DISCOVERY_ATTEMPTS: u32 = 10;
+
+/// Tells the user what a slow run is doing.
+pub fn progress(message: std::fmt::Arguments) {
+    eprintln!("  … {message}");
+}
+
+/// A fleet of real clusters, in real time. It must be used inside a `LocalSet`.
+pub struct RealBackend {
+    lab: Box<dyn Lab>,
+    keeps_failures: bool,
+    settings: Settings,
+    members: BTreeMap<ClusterId, Member>,
+    has_local_agent: bool,
+    record: Rc<RefCell<Record>>,
+    history: Rc<Mutex<History>>,
+    disturbed: Instant,
+}
+
+struct Member {
+    client: kube::Client,
+    resources: RefCell<Vec<Resource>>,
+}
+
+impl RealBackend {
+    /// A backend in this lab. With `keeps_failures`, a failed scenario's clusters stay up.
+    pub fn new(lab: Box<dyn Lab>, keeps_failures: bool) -> Self {
+        Self {
+            lab,
+            keeps_failures,
+            settings: Settings::default(),
+            members: BTreeMap::new(),
+            has_local_agent: false,
+            record: Rc::new(RefCell::new(Record::new())),
+            history: Rc::default(),
+            disturbed: Instant::now(),
+        }
+    }
+
+    async fn join(&mut self, cluster: &ClusterId, client: kube::Client) -> anyhow::Result<()> {
+        let watcher = Watcher {
+            cluster: cluster.clone(),
+            kube: Kube::new(client.clone(), STEPS_ACTOR),
+            record: self.record.clone(),
+            history: self.history.clone(),
+            watched: Rc::default(),
+        };
+        self.members.insert(
+            cluster.clone(),
+            Member {
+                client,
+                resources: RefCell::default(),
+            },
+        );
+        watcher.start().await
+    }
+
+    /// The first answer that an object on the management cluster gives.
+    fn find<T>(&self, ask: impl Fn(&ObjectId, &Value) -> Option<T>) -> Option<T> {
+        self.record
+            .borrow()
+            .objects(&ClusterId::management())
+            .find_map(|(id, object)| ask(id, object))
+    }
+
+    fn any(&self, holds: impl Fn(&ObjectId, &Value) -> bool) -> bool {
+        self.find(|id, object| holds(id, object).then_some(()))
+            .is_some()
+    }
+
+    async fn start_local_agent(&mut self) -> anyhow::Result<()> {
+        if !std::mem::replace(&mut self.has_local_agent, true) {
+            self.lab.start_agent(&ClusterId::management()).await?;
+            self.disturb();
+        }
+        Ok(())
+    }
+
+    /// Does what must be done while the fleet is left to itself.
+    async fn tend(&mut self) -> anyhow::Result<()> {
+        self.lab.check_health()?;
+        if let Some(reason) = self.find(|_, object| self.lab.cannot_handle(object)) {
+            return Err(Skip(reason).into());
+        }
+        let local = ClusterId::management().namespace();
+        if self.any(|id, _| id.kind == "BundleDeployment" && id.namespace == local) {
+            self.start_local_agent().await?;
+        }
+        Ok(())
+    }
+
+    fn quiet_window(&self) -> Duration {
+        let is_work = |id: &ObjectId, object: &Value| {
+            timers::is_gitops(object) && !id.kind.starts_with("Cluster")
+        };
+        // A busy machine may take long over the first reaction, and silence then means nothing.
+        let is_unanswered = |id: &ObjectId, object: &Value| match id.kind.as_str() {
+            "GitRepo" | "HelmOp" | "BundleDeployment" => object["status"]["conditions"].is_null(),
+            "Job" => object["status"]["active"].is_number(),
+            _ => false,
+        };
+        if self.any(is_unanswered) {
+            LONGEST_DEFAULT
+        } else if self.any(is_work) {
+            self.lab.quiet_window()
+        } else {
+            IDLE_WINDOW
+        }
+    }
+
+    fn last_change(&self) -> String {
+        self.record
+            .borrow()
+            .journal
+            .last()
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    async fn save_evidence(&mut self, mask: &Mask) -> String {
+        let logs = self.lab.logs().await.into_iter();
+        let mut files: Vec<_> = logs
+            .map(|(name, log)| (format!("{name}.log"), log))
+            .collect();
+        let record = self.record.borrow();
+        files.push(("journal.log".to_owned(), record.journal.join("\n")));
+        for cluster in self.members.keys() {
+            let involved = record
+                .objects(cluster)
+                .map(|(_, object)| object)
+                .filter(|object| evidence::is_involved(object));
+            files.push((
+                format!("{}.yaml", cluster.label()),
+                evidence::stream(involved),
+            ));
+        }
+        match evidence::save(&files, mask) {
+            Ok(folder) => format!("logs and objects: {}", folder.display()),
+            Err(error) => format!("the logs could not be saved: {error}"),
+        }
+    }
+}
+
+#[async_trait(?Send)]
+impl Backend for RealBackend {
+    async fn start(&mut self) -> anyhow::Result<()> {
+        let client = self.lab.start_management().await?;
+        self.join(&ClusterId::management(), client).await?;
+        self.lab.start_controller(&self.settings).await
+    }
+
+    fn client(&self, cluster: &ClusterId) -> kube::Client {
+        self.members[cluster].client.clone()
+    }
+
+    async fn kinds(&self, cluster: &ClusterId, kind: &str) -> anyhow::Result<Vec<Resource>> {
+        let member = &self.members[cluster];
+        let known = || {
+            member
+                .resources
+                .borrow()
+                .iter()
+                .filter(|each| each.kind == kind)
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        for attempt in 0..DISCOVERY_ATTEMPTS {
+            let crds = self
+                .record
+                .borrow()
+                .objects(cluster)
+                .filter(|(_, each)| each["spec"]["names"]["kind"] == kind)
+                .count();
+            if !known().is_empty() && known().len() >= crds {
+                break;
+            }
+            // Two attempts are enough for the watch to have brought any CRD.
+            if crds == 0 && attempt == 2 {
+                break;
+            }
+            sleep(TICK * attempt).await;
+            member.resources.replace(
+                discovery::resources(&Kube::new(member.client.clone(), STEPS_ACTOR)).await?,
+            );
+        }
+        Ok(known())
+    }
+
+    async fn start_clusters(&mut self, clusters: &[NewCluster]) -> anyhow::Result<()> {
+        let clients = self.lab.start_clusters(clusters).await?;
+        for (NewCluster { id, minor }, client) in clusters.iter().zip(clients) {
+            let version = client.apiserver_version().await?;
+            if let Some(minor) =
+                minor.filter(|minor| version.minor.trim_end_matches('+') != minor.to_string())
+            {
+                return Err(Skip(format!(
+                    "it needs Kubernetes 1.{minor}, and this is {}",
+                    version.git_version
+                ))
+                .into());
+            }
+            self.join(id, client).await?;
+            self.lab.start_agent(id).await?;
+        }
+        Ok(())
+    }
+
+    fn hosts(&self) -> &Hosts {
+        self.lab.hosts()
+    }
+
+    async fn source_changed(&mut self, change: SourceChange) -> anyhow::Result<()> {
+        self.lab.source_changed(change).await
+    }
+
+    fn prepare(&self, object: &mut Value) -> anyhow::Result<()> {
+        timers::shorten(object);
+        self.lab
+            .cannot_handle(object)
+            .map_or(Ok(()), |reason| Err(Skip(reason).into()))
+    }
+
+    async fn inject(&mut self, fault: Fault) -> anyhow::Result<()> {
+        match fault {
+            Fault::Link { cluster, up } => {
+                if cluster.is_management() {
+                    self.start_local_agent().await?;
+                }
+                self.lab.set_link(&cluster, up).await
+            }
+            Fault::RestartController(settings) => {
+                self.settings = settings.unwrap_or_else(|| self.settings.clone());
+                self.lab.start_controller(&self.settings).await
+            }
+            Fault::RestartAgent(cluster) => {
+                self.has_local_agent |= cluster.is_management();
+                self.lab.start_agent(&cluster).await
+            }
+            Fault::Image {
+                cluster,
+                image,
+                crashes,
+            } => self.lab.set_image(&cluster, &image, crashes).await,
+            Fault::KillAgentAfterWrite { .. } | Fault::FailNextWrite { .. } => Err(Skip(
+                "a single request to a real API server cannot be intercepted".into(),
+            )
+            .into()),
+        }
+    }
+
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "real clusters live by the wall clock"
+    )]
+    fn now(&self) -> jiff::Timestamp {
+        jiff::Timestamp::now()
+    }
+
+    fn disturb(&mut self) {
+        self.disturbed = Instant::now();
+        self.record.borrow_mut().stirred = self.disturbed;
+    }
+
+    async fn settle(&mut self) -> anyhow::Result<()> {
+        let limit = Instant::now() + PATIENCE;
+        loop {
+            self.tend().await?;
+            if self.record.borrow().stirred.elapsed() >= self.quiet_window() {
+                return Ok(());
+            }
+            if Instant::now() > limit {
+                return Err(
+                    Unsettled(format!("after five minutes, still {}", self.last_change())).into(),
+                );
+            }
+            sleep(TICK).await;
+        }
+    }
+
+    async fn pass(&mut self, span: Duration) -> anyhow::Result<Option<String>> {
+        if let Some(reason) = self.find(|_, object| timers::outlasting(object, span)) {
+            return Err(Skip(reason).into());
+        }
+        let (changes, end) = (
+            self.record.borrow().journal.len(),
+            Instant::now() + span.min(LONGEST_DEFAULT),
+        );
+        while Instant::now() < end {
+            self.tend().await?;
+            sleep(TICK).await;
+        }
+        Ok((self.record.borrow().journal.len() > changes).then(|| self.last_change()))
+    }
+
+    async fn worth_rechecking(&mut self) -> bool {
+        let last_chance = self.record.borrow().stirred + LONGEST_DEFAULT + self.lab.quiet_window();
+        let is_worth_it = Instant::now() < last_chance.min(self.disturbed + PATIENCE / 2);
+        if is_worth_it {
+            sleep(RECHECK).await;
+        }
+        is_worth_it
+    }
+
+    fn is_deterministic(&self) -> bool {
+        false
+    }
+
+    fn history(&self) -> MutexGuard<'_, History> {
+        lock(&self.history)
+    }
+
+    fn versions(&self, cluster: &ClusterId, object: &ObjectId) -> Vec<Version> {
+        self.record.borrow().versions(cluster, object)
+    }
+
+    fn journal(&self) -> Vec<String> {
+        self.record.borrow().journal.clone()
+    }
+
+    async fn finish(&mut self, failure: Option<&Mask>) -> Vec<String> {
+        let mut notes = Vec::new();
+        if let Some(mask) = failure {
+            notes.push(self.save_evidence(mask).await);
+        }
+        notes.extend(
+            self.lab
+                .close(self.keeps_failures && failure.is_some())
+                .await,
+        );
+        notes
+    }
+}

@@ -1,0 +1,162 @@
+//! Tells changes from the noise of a fleet at rest.
+//!
+//! The journal has left heartbeats out already. What remains to be told apart is the retry that
+//! ends in the same error: its writes are held back until its outcome is known.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use fleetlab_manifest::object::ObjectId;
+use fleetlab_sim::Entry;
+
+const BUILT_IN_ACTOR: &str = "kube-controller-manager";
+/// A loop that takes no simulated time would never reach the hour after which a step gives up.
+/// So an object may be written this often in a minute, and more as other objects are written too.
+const MOST_WRITES: usize = 500;
+const MORE_FOR_EACH_OBJECT: usize = 20;
+
+#[derive(Default)]
+pub(super) struct Activity {
+    /// When a step last acted, or something last changed.
+    pub stirred: Duration,
+    pub last_change: Option<Entry>,
+    /// A write to an object that is rewritten without pause.
+    pub runaway: Option<Entry>,
+    /// The work whose last attempt failed, by actor and cause.
+    failing: BTreeMap<String, BTreeMap<String, Failing>>,
+    /// The clusters whose built-in controllers are answering a retry.
+    retried_on: BTreeSet<Arc<str>>,
+    minute: u64,
+    writes_this_minute: BTreeMap<(Arc<str>, ObjectId), usize>,
+}
+
+struct Failing {
+    error: String,
+    is_running: bool,
+    /// The last write of the running retry.
+    held: Option<Entry>,
+}
+
+impl Activity {
+    pub fn wrote(&mut self, entry: &Entry) {
+        if &*entry.actor == BUILT_IN_ACTOR {
+            if !self.retried_on.contains(&entry.cluster) {
+                self.changed(entry.clone(), entry.time);
+            }
+            return;
+        }
+        let failing = entry
+            .cause
+            .as_deref()
+            .and_then(|cause| self.failing.get_mut(&*entry.actor)?.get_mut(cause));
+        if let Some(retry) = failing.filter(|failing| failing.is_running) {
+            retry.held = Some(entry.clone());
+            self.retried_on.insert(entry.cluster.clone());
+        } else {
+            self.retried_on.remove(&entry.cluster);
+            self.changed(entry.clone(), entry.time);
+        }
+    }
+
+    fn changed(&mut self, entry: Entry, now: Duration) {
+        if self.minute != now.as_secs() / 60 {
+            self.minute = now.as_secs() / 60;
+            self.writes_this_minute.clear();
+        }
+        let allowed = MOST_WRITES + MORE_FOR_EACH_OBJECT * self.writes_this_minute.len();
+        let writes = self
+            .writes_this_minute
+            .entry((entry.cluster.clone(), entry.id()))
+            .or_default();
+        *writes += 1;
+        if *writes > allowed {
+            self.runaway.get_or_insert_with(|| entry.clone());
+        }
+        (self.stirred, self.last_change) = (now, Some(entry));
+    }
+
+    pub fn disturb(&mut self, now: Duration) {
+        self.stirred = now;
+        self.retried_on.clear();
+    }
+
+    pub fn started(&mut self, actor: &str, cause: &str) {
+        if let Some(failing) = self
+            .failing
+            .get_mut(actor)
+            .and_then(|causes| causes.get_mut(cause))
+        {
+            failing.is_running = true;
+        }
+    }
+
+    pub fn finished(&mut self, actor: &str, cause: &str, error: Option<&str>, now: Duration) {
+        let before = self
+            .failing
+            .get_mut(actor)
+            .and_then(|causes| causes.remove(cause));
+        if let Some(held) = before
+            .filter(|before| Some(&*before.error) != error)
+            .and_then(|before| before.held)
+        {
+            self.retried_on.remove(&held.cluster);
+            self.changed(held, now);
+        }
+        if let Some(error) = error {
+            let failing = Failing {
+                error: error.to_owned(),
+                is_running: false,
+                held: None,
+            };
+            self.failing
+                .entry(actor.to_owned())
+                .or_default()
+                .insert(cause.to_owned(), failing);
+        }
+    }
+
+    /// A process that is killed remembers no failure.
+    pub fn forget(&mut self, actor: &str) {
+        self.failing.remove(actor);
+    }
+
+    /// When a retry that is still running last wrote.
+    pub fn last_retry_write(&self) -> Option<Duration> {
+        let held = self
+            .failing
+            .values()
+            .flat_map(BTreeMap::values)
+            .filter_map(|failing| failing.held.as_ref());
+        held.map(|entry| entry.time).max()
+    }
+
+    /// Each error that is being retried, with its actor and cause.
+    pub fn errors(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        self.failing.iter().flat_map(|(actor, causes)| {
+            causes.iter().map(move |(cause, failing)| {
+                (actor.as_str(), cause.as_str(), failing.error.as_str())
+            })
+        })
+    }
+}
+
+/// Names a write's object, and the fields that it changed.
+pub(super) fn describe(entry: &Entry) -> String {
+    let fields: Vec<_> = entry
+        .changes()
+        .into_iter()
+        .map(|change| change.path)
+        .take(3)
+        .collect();
+    let what = match fields.is_empty() {
+        true => format!("{}d", entry.verb),
+        false => format!("changed in {}", fields.join(", ")),
+    };
+    format!(
+        "{} on {} was {what} by {}",
+        entry.id(),
+        entry.cluster,
+        super::processes::title(&entry.actor)
+    )
+}

@@ -1,0 +1,162 @@
+//! `fleetlab test`.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use fleetlab_plan::quirk::Profile;
+
+use super::ProfileArgs;
+use super::venue::VenueArgs;
+use crate::backend::real::interrupt;
+use crate::report::Reporter;
+use crate::runner::{self, Case, Options, Outcome, Selection, Suite, Verdict};
+use crate::steps::Steps;
+
+/// The command's arguments.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Only check that the selected scenarios are well formed and their steps are known
+    #[arg(long)]
+    dry_run: bool,
+    /// How many scenarios run at once [default: one for each core; on real clusters, 1]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    profile: ProfileArgs,
+    #[command(flatten)]
+    venue: VenueArgs,
+    /// Check that each scenario fails with the quirks of its @fails-with tags, and with no other
+    #[arg(long, conflicts_with_all = ["ProfileArgs", "VenueArgs"])]
+    prove_quirks: bool,
+    /// Decides the order of events on the simulator
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// List every write that each scenario causes
+    #[arg(long)]
+    journal: bool,
+    /// Do not mask what Secrets hold
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+/// Runs the command.
+pub fn run(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
+    let started = Instant::now();
+    args.venue.validate()?;
+    args.venue.admit(&args.profile)?;
+    let suite = Suite::load(&args.selection, steps)?;
+    let with_profile = |case| Ok((case, args.profile_of(case)?));
+    let cases: Vec<(&Case, Profile)> = suite
+        .cases
+        .iter()
+        .map(with_profile)
+        .collect::<anyhow::Result<_>>()?;
+    let mut reporter = Reporter::default();
+    if !suite.mistakes.is_empty() || cases.is_empty() {
+        reporter.refuse(&suite.mistakes, cases.len());
+        reporter.finish(match suite.mistakes.is_empty() {
+            true => "no scenario is selected",
+            false => "nothing runs until these mistakes are fixed",
+        })?;
+        return Ok(ExitCode::FAILURE);
+    }
+
+    let options = Options {
+        seed: args.seed,
+        show_secrets: args.show_secrets,
+        keep_journal: args.journal,
+        venue: if args.dry_run {
+            None
+        } else {
+            args.venue.open()?
+        },
+        keep_clusters: args.venue.keep,
+        expected_failure: None,
+    };
+    let jobs = args
+        .jobs
+        .or(args.venue.is_real().then_some(NonZeroUsize::MIN));
+    let jobs = jobs.map_or_else(std::thread::available_parallelism, Ok)?;
+    runner::in_parallel(
+        &cases,
+        jobs,
+        |(case, profile)| args.outcome(case, profile, &options),
+        |(case, _), outcome| {
+            anyhow::Ok(reporter.scenario(&case.scenario, &outcome, &args.rerun_flags(case)?)?)
+        },
+    )?;
+
+    let profiles: BTreeSet<_> = cases.iter().map(|(_, profile)| profile.name()).collect();
+    let passed = reporter.finish(&format!(
+        "as {}{}, on {}, with seed {}, in {:.2} s",
+        Vec::from_iter(profiles).join(" and "),
+        if args.prove_quirks {
+            " and with each quirk alone"
+        } else {
+            ""
+        },
+        args.venue.name(),
+        args.seed,
+        started.elapsed().as_secs_f64(),
+    ))?;
+    anyhow::ensure!(!interrupt::has_come(), "interrupted");
+    Ok(if passed {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+impl Args {
+    fn profile_of(&self, case: &Case) -> anyhow::Result<Profile> {
+        match self.prove_quirks {
+            true => Ok(Profile::fleetlab()),
+            false => self
+                .profile
+                .resolve(self.venue.default_profile(case.default_profile.as_deref())),
+        }
+    }
+
+    fn outcome(&self, case: &Case, profile: &Profile, options: &Options) -> Outcome {
+        if self.dry_run || interrupt::has_come() {
+            let verdict = Verdict::Skipped(
+                if self.dry_run {
+                    "dry run"
+                } else {
+                    "interrupted"
+                }
+                .to_owned(),
+            );
+            Outcome {
+                verdict,
+                duration: Duration::ZERO,
+                consulted: Vec::new(),
+                journal: Vec::new(),
+            }
+        } else if self.prove_quirks {
+            runner::prove(case, options)
+        } else if self.venue.cross_check {
+            runner::cross_check(case, profile, options)
+        } else {
+            runner::run(case, profile, options)
+        }
+    }
+
+    fn rerun_flags(&self, case: &Case) -> anyhow::Result<String> {
+        let profile = match self.prove_quirks {
+            true => "--prove-quirks".to_owned(),
+            false => self
+                .profile
+                .flags(self.venue.default_profile(case.default_profile.as_deref()))?,
+        };
+        Ok(format!(
+            "{profile} --seed {}{}",
+            self.seed,
+            self.venue.flags()
+        ))
+    }
+}

@@ -1,0 +1,100 @@
+//! Keeps what Secrets hold out of messages, wherever it has landed.
+
+use std::collections::BTreeSet;
+
+use base64::prelude::*;
+use fleetlab_manifest::yaml;
+use serde_json::Value;
+
+use crate::world::World;
+
+const MASKED: &str = "***";
+/// A shorter value occurs by chance, so it is masked only where a value is quoted or compared.
+const SHORTEST_DISTINCT: usize = 4;
+
+/// The texts to hide.
+pub struct Mask {
+    /// Each with its replacement, the longest first so that no part of it is left.
+    hidden: Vec<(String, String)>,
+}
+
+impl Mask {
+    /// Hides all that any Secret has held in a scenario, unless secrets are to be shown.
+    pub fn new(world: &World, show_secrets: bool) -> Self {
+        Self::of(
+            world
+                .backend()
+                .history()
+                .secrets()
+                .filter(|_| !show_secrets),
+        )
+    }
+
+    /// Hides these values: as they are, in base64, and each value in them if they are YAML or JSON.
+    pub fn of<'a>(secrets: impl Iterator<Item = &'a [u8]>) -> Self {
+        let mut values = BTreeSet::new();
+        for secret in secrets {
+            values.insert(BASE64_STANDARD.encode(secret));
+            values.insert(String::from_utf8_lossy(secret).trim().to_owned());
+            if let Ok(document @ (Value::Object(_) | Value::Array(_))) = yaml::parse(secret) {
+                scalars(&document, &mut values);
+            }
+        }
+        let mut hidden = Vec::new();
+        for value in values.iter().filter(|value| !value.is_empty()) {
+            let quoted = Value::from(value.as_str()).to_string();
+            if value.len() < SHORTEST_DISTINCT {
+                hidden.push((quoted, format!("\"{MASKED}\"")));
+                hidden.push((format!("found {value}"), format!("found {MASKED}")));
+            } else {
+                let spellings = [
+                    value.clone(),
+                    quoted[1..quoted.len() - 1].to_owned(),
+                    BASE64_STANDARD.encode(value),
+                ];
+                hidden.extend(spellings.map(|spelling| (spelling, MASKED.to_owned())));
+            }
+        }
+        hidden.sort_by(|a, b| b.0.len().cmp(&a.0.len()).then_with(|| a.cmp(b)));
+        hidden.dedup();
+        Self { hidden }
+    }
+
+    /// `text` without them.
+    pub fn apply(&self, text: &str) -> String {
+        self.hidden
+            .iter()
+            .fold(text.to_owned(), |text, (secret, mask)| {
+                if text.contains(secret) {
+                    text.replace(secret, mask)
+                } else {
+                    text
+                }
+            })
+    }
+}
+
+fn scalars(value: &Value, found: &mut BTreeSet<String>) {
+    match value {
+        Value::Object(fields) => fields.values().for_each(|field| scalars(field, found)),
+        Value::Array(items) => items.iter().for_each(|item| scalars(item, found)),
+        Value::String(text) => drop(found.insert(text.trim().to_owned())),
+        Value::Number(number) => drop(found.insert(number.to_string())),
+        Value::Bool(_) | Value::Null => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hides_a_secret_in_each_form_that_it_takes() {
+        let mask = Mask::of([&b"db: {password: 'hun\"ter2', pin: 42}\n"[..], b"abc"].into_iter());
+        let text = r#"pg://u:hun"ter2@db "hun\"ter2" aHVuInRlcjI= found 42 "abc" abcd line 42"#;
+        assert_eq!(
+            mask.apply(text),
+            r#"pg://u:***@db "***" *** found *** "***" abcd line 42"#
+        );
+    }
+}

@@ -1,0 +1,9 @@
+//! The `fleetlab` program, run as a user runs it.
+
+mod accidents;
+mod bad_input;
+mod failures;
+mod reference;
+mod running;
+mod sandbox;
+mod saved_forms;

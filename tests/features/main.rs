@@ -1,0 +1,107 @@
+//! Runs `features/` under `cargo test`: a test for each scenario, and one for the proof of its
+//! `@fails-with` tags. The first scenario of each file is also checked to be repeatable.
+
+use std::sync::{LazyLock, OnceLock};
+
+use fleetlab::report;
+use fleetlab::runner::{self, Case, Options, Outcome, Selection, Suite, Verdict};
+use fleetlab::steps::Steps;
+use fleetlab_plan::Profile;
+use libtest_mimic::{Arguments, Failed, Trial};
+
+static STEPS: LazyLock<Steps> = LazyLock::new(Steps::default);
+
+/// A scenario, and its run with no quirk, which its tests share.
+struct Subject {
+    case: Case<'static>,
+    plain: OnceLock<Outcome>,
+}
+
+type Test = fn(&Subject) -> Result<(), Failed>;
+
+impl Subject {
+    fn passes(&self) -> Result<&Outcome, Failed> {
+        let outcome = self
+            .plain
+            .get_or_init(|| runner::run(&self.case, &Profile::fleetlab(), &Options::default()));
+        match &outcome.verdict {
+            Verdict::Passed => Ok(outcome),
+            Verdict::Failed(failure) => {
+                Err(report::failure(&self.case.scenario, failure, "--as fleetlab").into())
+            }
+            Verdict::Skipped(reason) => {
+                Err(format!("the simulator must run every scenario, but {reason}").into())
+            }
+        }
+    }
+
+    fn fails_with_its_quirks_only(&self) -> Result<(), Failed> {
+        let consulted = &self
+            .passes()
+            .map_err(|_| "the scenario itself fails")?
+            .consulted;
+        let flaws = runner::flaws(&self.case, consulted, &Options::default());
+        if flaws.is_empty() {
+            Ok(())
+        } else {
+            Err(flaws.join("\n\n").into())
+        }
+    }
+
+    fn is_repeatable(&self) -> Result<(), Failed> {
+        let options = Options {
+            seed: 7,
+            keep_journal: true,
+            ..Options::default()
+        };
+        let [first, second] =
+            [(); 2].map(|()| runner::run(&self.case, &Profile::fleetlab(), &options).journal);
+        match first.iter().zip(&second).find(|(a, b)| a != b) {
+            Some((a, b)) => {
+                Err(format!("one seed gave two journals, which part at:\n{a}\n{b}").into())
+            }
+            None if first.len() != second.len() || first.is_empty() => {
+                Err("a journal is cut short".into())
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn main() -> anyhow::Result<std::process::ExitCode> {
+    let arguments = Arguments::from_args();
+    let Suite { cases, mistakes } = Suite::load(&Selection::default(), &STEPS)?;
+    anyhow::ensure!(!cases.is_empty(), "features/ has no scenario");
+    let mistakes = mistakes.into_iter().map(|mistake| {
+        Trial::test(
+            format!("{}:{}", mistake.file.display(), mistake.line),
+            move || Err(mistake.into()),
+        )
+    });
+    let mut trials: Vec<_> = mistakes.collect();
+    let mut previous_file = None;
+    for case in cases {
+        let opens_file =
+            previous_file.replace(case.scenario.file.clone()).as_ref() != Some(&case.scenario.file);
+        let subject: &Subject = Box::leak(Box::new(Subject {
+            case,
+            plain: OnceLock::new(),
+        }));
+        let name = format!(
+            "{} {}",
+            subject.case.scenario.place(),
+            subject.case.scenario.name
+        );
+        let mut add = |prefix: &str, test: Test| {
+            trials.push(Trial::test(format!("{prefix}{name}"), move || {
+                test(subject)
+            }))
+        };
+        add("", |subject| subject.passes().map(drop));
+        add("quirks: ", Subject::fails_with_its_quirks_only);
+        if opens_file {
+            add("journal: ", Subject::is_repeatable);
+        }
+    }
+    Ok(libtest_mimic::run(&arguments, trials).exit_code())
+}
