@@ -211,8 +211,11 @@ impl Releasing<'_> {
             _ => origin.stamp == *self.stamp && origin.bundle == self.pass.bundle.name(),
         };
         let is_leaving = history.last()?.info.status == Status::Uninstalling;
-        (is_wanted && !is_leaving && history.half_done(&self.pass.agent.env.profile).is_none())
-            .then_some(deployed)
+        let spoiled_by = match status.applied_deployment_id == self.stamp.deployment_id {
+            true => history.to_repair(&self.pass.agent.env.profile),
+            false => history.unfinished(),
+        };
+        (is_wanted && !is_leaving && spoiled_by.is_none()).then_some(deployed)
     }
 
     /// A restart is no reason to try again what was rolled back.

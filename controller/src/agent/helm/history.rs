@@ -104,11 +104,15 @@ impl History {
     }
 
     /// An upgrade to something else that failed or was cut short, and may have changed objects.
-    pub fn half_done(&self, profile: &Profile) -> Option<&Record> {
+    pub fn unfinished(&self) -> Option<&Record> {
         let (deployed, last) = (self.deployed()?, self.last()?);
-        (last.origin().stamp != deployed.origin().stamp
-            && !profile.has(Quirk::FailedUpgradeForgotten))
-        .then_some(last)
+        (last.origin().stamp != deployed.origin().stamp).then_some(last)
+    }
+
+    /// The [unfinished](Self::unfinished) upgrade, if it is to be cleaned up after.
+    pub fn to_repair(&self, profile: &Profile) -> Option<&Record> {
+        self.unfinished()
+            .filter(|_| !profile.has(Quirk::FailedUpgradeForgotten))
     }
 
     pub fn next_revision(&self) -> u32 {

@@ -195,7 +195,7 @@ impl<'a> Helm<'a> {
         let previous = self
             .objects_of(
                 history
-                    .half_done(self.profile())
+                    .to_repair(self.profile())
                     .into_iter()
                     .chain([current]),
             )
@@ -298,7 +298,7 @@ impl<'a> Helm<'a> {
                 .await?;
         }
         // If the last upgrade failed, what it would have dropped is still there.
-        let unfinished = history.half_done(self.profile()).and(history.deployed());
+        let unfinished = history.to_repair(self.profile()).and(history.deployed());
         let mut objects = self
             .objects_of(unfinished.into_iter().chain([&last]))
             .await?;

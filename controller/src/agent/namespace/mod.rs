@@ -72,7 +72,10 @@ async fn create(pass: &Pass<'_>, kube: &Kube, key: &Key, mut metadata: Value) ->
         .await
     {
         Err(error) if error.is_conflict() => Ok(false),
-        created => Ok(created.map(|_| true)?),
+        created => {
+            kind.wrote(created?);
+            Ok(true)
+        }
     }
 }
 
