@@ -33,7 +33,7 @@ pub struct Published {
 impl Sources {
     /// The version of a chart that a version or a range selects. An empty one selects the newest
     /// release. The chart is `chart` in the repository `repo`, or, if either is empty, whatever the
-    /// other names: a chart in an OCI registry, or an archive.
+    /// other names. As in Fleet, an `oci://` URL in `repo` names the chart itself.
     pub async fn resolve_chart(
         &self,
         repo: &str,
@@ -43,7 +43,7 @@ impl Sources {
     ) -> Result<Published> {
         let address = match (repo.trim_end_matches('/'), chart) {
             (only, "") | ("", only) => only.to_owned(),
-            (repo, chart) if repo.starts_with(oci::SCHEME) => format!("{repo}/{chart}"),
+            (repo, _) if repo.starts_with(oci::SCHEME) => repo.to_owned(),
             (repo, chart) => return self.choose(repo, chart, version, credentials).await,
         };
         let Some(reference) = address.strip_prefix(oci::SCHEME) else {

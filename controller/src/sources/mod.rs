@@ -6,6 +6,7 @@
 mod charts;
 mod credentials;
 mod error;
+mod fetch;
 mod git;
 pub mod hosted;
 pub mod network;
@@ -18,7 +19,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use charts::{Charts, Published};
 pub use credentials::{Credentials, Login};
 pub use error::{Error, Result};
-pub use git::{Author, Blob, Changes, Commit, Destination, Git, Push, Reference, without_login};
+pub use git::{
+    Author, Blob, Changes, Commit, Destination, Git, Push, Reference, local_tree, without_login,
+};
 pub use registry::{Image, Registry};
 
 /// Everything outside Kubernetes that the controller reads or writes. Cheap to clone.

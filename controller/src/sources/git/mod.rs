@@ -163,6 +163,14 @@ impl Destination {
     }
 }
 
+/// The files of a commit on this machine, given the repository's `objects` folder.
+pub fn local_tree(objects: std::path::PathBuf, commit: &str) -> Result<Rc<dyn Tree>> {
+    Ok(Rc::new(snapshot::Snapshot::of(
+        &objects::Objects::at(objects),
+        parse_id(commit)?,
+    )?))
+}
+
 /// A URL without the user name and password that it may hold, for messages.
 pub fn without_login(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| *scheme != "ssh") else {
