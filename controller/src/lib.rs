@@ -5,6 +5,7 @@ pub mod agent;
 pub mod api;
 pub mod images;
 pub mod manager;
+pub mod process;
 pub mod runtime;
 pub mod sources;
 pub mod webhook;
