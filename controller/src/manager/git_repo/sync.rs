@@ -136,22 +136,13 @@ impl Manager {
             }
             for request in reading.requests {
                 let fetched = async {
-                    let read::ChartRef {
-                        repo: url,
-                        chart,
-                        version,
-                    } = &request.chart;
-                    let archive = self
-                        .env
-                        .sources
-                        .download_chart(
-                            url,
-                            chart,
-                            version,
-                            &self.chart_credentials(repo, &request)?,
-                        )
-                        .await?;
-                    anyhow::Ok(fleetlab_render::helm::unpack(&archive)?)
+                    let credentials = self.chart_credentials(repo, &request)?;
+                    anyhow::Ok(
+                        self.env
+                            .sources
+                            .fetch_chart(&request.chart, &credentials)
+                            .await?,
+                    )
                 };
                 let files = fetched.await.map_err(|error| format!("{error:#}"));
                 charts.insert(request.chart, files);
