@@ -5,6 +5,7 @@
 mod create;
 mod strategic;
 
+use json_patch::{AddOperation, PatchOperation, ReplaceOperation};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -23,10 +24,29 @@ pub enum Error {
 }
 
 /// Applies a JSON patch (RFC 6902).
+///
+/// As in Kubernetes, a key that a map lacks can be replaced, and tests equal to null.
 pub fn json(target: &mut Value, patch: &Value) -> Result<(), Error> {
     let operations = json_patch::Patch::deserialize(patch)
         .map_err(|error| Error::Malformed(error.to_string()))?;
-    json_patch::patch_unsafe(target, &operations).map_err(|error| Error::Failed(error.to_string()))
+    for operation in operations.0 {
+        let path = operation.path();
+        let in_map = path
+            .parent()
+            .and_then(|parent| target.pointer(parent.as_str()))
+            .is_some_and(Value::is_object);
+        let is_absent = in_map && target.pointer(path.as_str()).is_none();
+        let operation = match operation {
+            PatchOperation::Test(test) if is_absent && test.value.is_null() => continue,
+            PatchOperation::Replace(ReplaceOperation { path, value }) if is_absent => {
+                PatchOperation::Add(AddOperation { path, value })
+            }
+            other => other,
+        };
+        json_patch::patch_unsafe(target, &[operation])
+            .map_err(|error| Error::Failed(error.to_string()))?;
+    }
+    Ok(())
 }
 
 /// Applies a merge patch (RFC 7386).

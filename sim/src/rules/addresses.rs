@@ -10,7 +10,7 @@ use super::Cause;
 use super::json::Json;
 use super::validate::{self, At};
 
-const CIDR: &str = "10.96.0.0/16";
+/// 10.96.0.0/16.
 const IPS: Pool = Pool::new(0x0a60_0001..=0x0a60_fffe, 0x0a60_0101);
 const NODE_PORTS: Pool = Pool::new(30000..=32767, 30086);
 
@@ -174,9 +174,7 @@ impl Addresses {
                     .invalid(&format!("failed to allocate IP {text}: {why}"));
             };
             if !self.ips.range.contains(&ip) {
-                refuse(&format!(
-                    "the provided network does not match the current range {CIDR}"
-                ));
+                refuse("the provided network does not match the current range");
             } else if self.ips.taken.contains(&ip) {
                 refuse("provided IP is already allocated");
             }

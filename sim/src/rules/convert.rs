@@ -32,7 +32,7 @@ pub(super) fn to_version(object: &mut Value, resource: &Resource) {
         _ => {}
     }
     // Stored objects have the right types, so this only drops and defaults fields.
-    let _ = Decoder::default().decode(object, resource.schema());
+    let _ = Decoder::as_stored().decode(object, resource.schema());
 }
 
 /// Renames each pair of paths, in one direction or the other.

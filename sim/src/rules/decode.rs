@@ -18,6 +18,12 @@ use super::{defaults, type_name};
 pub(super) struct Decoder {
     /// The paths of the fields that were dropped for being unknown.
     pub unknown: Vec<String>,
+    /// Whether to make null of empty lists and maps that are always written, as storage does.
+    pub as_stored: bool,
+    /// Whether nulls stay in a custom kind, to be refused by validation. They do in an apply.
+    pub keeps_nulls: bool,
+    /// Whether there are any empty lists or maps that are always written.
+    pub found_empty: bool,
 }
 
 /// A value that its Go type cannot hold.
@@ -55,6 +61,13 @@ impl From<Mismatch> for String {
 }
 
 impl Decoder {
+    pub fn as_stored() -> Self {
+        Self {
+            as_stored: true,
+            ..Self::default()
+        }
+    }
+
     /// Decodes a value of a built-in type, and gives it its defaults.
     pub fn decode(&mut self, value: &mut Value, schema: &Schema) -> Result<(), String> {
         Ok(self.typed(value, schema)?)
@@ -79,6 +92,11 @@ impl Decoder {
                     for (key, value) in map {
                         let known = self.unknown.len();
                         self.typed(value, values)?;
+                        match values {
+                            Schema::Scalar(Scalar::Quantity) => round_up_to_milli(value),
+                            Schema::Scalar(Scalar::Bytes) if value.is_null() => *value = "".into(),
+                            _ => {}
+                        }
                         self.prefix(known, || key.clone());
                     }
                 } else {
@@ -116,9 +134,13 @@ impl Decoder {
             self.prefix(known, || name.clone());
             match field.presence {
                 Presence::OmitEmpty => !is_empty(value),
-                // Storage does not tell an empty list or map from an absent one.
-                Presence::Always if field.schema.is_collection() && is_empty(value) => {
-                    *value = Value::Null;
+                Presence::Always
+                    if field.schema.is_collection() && !value.is_null() && is_empty(value) =>
+                {
+                    self.found_empty = true;
+                    if self.as_stored {
+                        *value = Value::Null;
+                    }
                     true
                 }
                 _ => true,
@@ -175,9 +197,10 @@ impl Decoder {
                 return false;
             };
             if value.is_null() {
-                return field.map_or(object.keeps_null_values, |f| {
-                    f.presence == Presence::Nullable
-                });
+                return self.keeps_nulls
+                    || field.map_or(object.keeps_null_values, |f| {
+                        f.presence == Presence::Nullable
+                    });
             }
             let known = self.unknown.len();
             let pruned = if object.embedded && name == "metadata" {
@@ -274,6 +297,16 @@ fn quantity(text: &str) -> Result<Value, String> {
         .map_err(|error| error.to_string())?
         .to_string()
         .into())
+}
+
+/// Lists of resources hold no finer amounts than thousandths.
+fn round_up_to_milli(amount: &mut Value) {
+    let fine = amount.as_str().filter(|text| text.ends_with(['u', 'n']));
+    if let Some(Ok(exact)) = fine.map(Quantity::parse)
+        && let Ok(rounded) = quantity(&format!("{}m", (exact.to_f64() * 1000.0).ceil()))
+    {
+        *amount = rounded;
+    }
 }
 
 fn time(text: &str, scalar: Scalar) -> Result<Value, String> {

@@ -24,6 +24,7 @@ use fleetlab_manifest::schema::{Resource, Schema};
 use serde_json::Value;
 
 pub use addresses::Addresses;
+use decode::Decoder;
 pub use duplicates::duplicate_fields;
 pub(crate) use prepare::{CLAIM_PROTECTION, VOLUME_PROTECTION};
 pub use propose::{Change, FieldValidation, Proposal, Request};
@@ -119,23 +120,20 @@ impl Rules {
             Source::Custom(kind) => {
                 object["apiVersion"] = kind.api_version.as_str().into();
                 // Stored metadata has been decoded before, so this cannot fail.
-                let _ = self.decode(object);
+                let _ = self.decode(object, Decoder::as_stored());
             }
         }
     }
 
-    /// Drops what the kind has no room for and fills in defaults. Gives the unknown fields' paths.
-    fn decode(&self, object: &mut Value) -> Result<Vec<String>, String> {
-        let mut decoder = decode::Decoder::default();
-        match &self.0 {
-            Source::Builtin(resource)
-                if !resource.schema().object().is_some_and(|o| o.embedded) =>
-            {
-                decoder.decode(object, resource.schema())?;
+    /// Drops what the kind has no room for, and fills in defaults.
+    fn decode(&self, object: &mut Value, mut decoder: Decoder) -> Result<Decoder, String> {
+        match self.schema() {
+            schema if schema.object().is_some_and(|root| root.embedded) => {
+                decoder.prune(object, schema)?
             }
-            _ => decoder.prune(object, self.schema())?,
+            schema => decoder.decode(object, schema)?,
         }
-        Ok(decoder.unknown)
+        Ok(decoder)
     }
 
     /// The group and kind, if they are Kubernetes' own.

@@ -23,6 +23,11 @@ pub(super) fn prepare(kind: (&str, &str), old: Option<&Value>, new: &mut Value) 
             }
         }
         (("", "Pod"), None) => pod(new),
+        (("", "Node"), None) => append_once(
+            new,
+            "spec.taints",
+            json!({"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}),
+        ),
         (("", "PersistentVolumeClaim"), None) => protect(new, CLAIM_PROTECTION),
         (("", "PersistentVolume"), None) => {
             protect(new, VOLUME_PROTECTION);

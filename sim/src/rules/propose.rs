@@ -5,7 +5,7 @@ use fleetlab_manifest::patch;
 use serde_json::{Value, json};
 
 use super::json::{Json, same_except};
-use super::{Cause, Refusal, Rules, Source};
+use super::{Cause, Decoder, Refusal, Rules, Source};
 
 /// What a client sends.
 #[derive(Debug, Clone)]
@@ -50,6 +50,9 @@ pub struct Proposal {
     pub warnings: Vec<String>,
 }
 
+/// A proposal, and whether it has empty lists or maps that storage will not keep.
+type Decoded = (Proposal, bool);
+
 impl Rules {
     /// The object that a change makes of `live`. For `scale` that is the changed parent.
     pub fn propose(
@@ -85,7 +88,7 @@ impl Rules {
                 self.apply(live, &config, force, &writer, request)?
             }
             change => {
-                let mut proposal = match change {
+                let (mut proposal, found_empty) = match change {
                     Change::Whole(object) => self.read_whole(object, request)?,
                     patch => self.read_patched(live.unwrap_or(&Value::Null), &patch, request)?,
                 };
@@ -99,6 +102,10 @@ impl Rules {
                     }
                 }
                 writer.update(live, &mut proposal.object);
+                if found_empty {
+                    self.decode(&mut proposal.object, Decoder::as_stored())
+                        .map_err(Refusal::unclassified)?;
+                }
                 proposal
             }
         };
@@ -108,7 +115,7 @@ impl Rules {
         Ok(proposal)
     }
 
-    fn read_whole(&self, mut object: Value, request: &Request) -> Result<Proposal, Refusal> {
+    fn read_whole(&self, mut object: Value, request: &Request) -> Result<Decoded, Refusal> {
         if !object.is_object() {
             return Err(Refusal::bad_request(format!(
                 "the object provided is unrecognized (must be of type {}): couldn't get version/kind",
@@ -150,7 +157,7 @@ impl Rules {
         live: &Value,
         change: &Change,
         request: &Request,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Decoded, Refusal> {
         let mut object = match change {
             Change::MergePatch(patch) | Change::Strategic(patch)
                 if patch["metadata"].get("managedFields").is_none() =>
@@ -204,7 +211,7 @@ impl Rules {
     }
 
     /// Decodes the object, and deals with its stray fields as the request asks.
-    fn decode_for(&self, mut object: Value, request: &Request) -> Result<Proposal, String> {
+    fn decode_for(&self, mut object: Value, request: &Request) -> Result<Decoded, String> {
         // Both spellings clear the entries, but only the second survives decoding.
         if object["metadata"]["managedFields"]
             .as_array()
@@ -212,7 +219,11 @@ impl Rules {
         {
             object.put("metadata.managedFields", json!([{}]));
         }
-        let unknown = self.decode(&mut object)?;
+        let Decoder {
+            unknown,
+            found_empty,
+            ..
+        } = self.decode(&mut object, Decoder::default())?;
         object.or_put("metadata", json!({}));
         let repeated = request
             .duplicates
@@ -227,7 +238,7 @@ impl Rules {
             FieldValidation::Ignore => warnings.clear(),
             _ => {}
         }
-        Ok(Proposal { object, warnings })
+        Ok((Proposal { object, warnings }, found_empty))
     }
 
     fn apply(
@@ -268,8 +279,14 @@ impl Rules {
                     ..Refusal::new(409, "Conflict", error.to_string())
                 },
             })?;
-        self.decode(&mut object)
-            .map_err(|problem| failed("convert new", &problem))?;
+        self.decode(
+            &mut object,
+            Decoder {
+                keeps_nulls: true,
+                ..Decoder::as_stored()
+            },
+        )
+        .map_err(|problem| failed("convert new", &problem))?;
         object.or_put("metadata", json!({}));
         let repeated = request
             .duplicates

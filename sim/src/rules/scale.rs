@@ -10,6 +10,9 @@ use super::{Change, Proposal, Refusal, Request, Rules};
 
 const REPLICAS: [&str; 2] = ["spec", "replicas"];
 
+/// What a patch finds in the scale of a custom object that has no replicas.
+const UNSET: i32 = i32::MIN;
+
 impl Rules {
     /// The `Scale` of an object.
     pub fn scale(&self, object: &Value) -> Value {
@@ -70,14 +73,26 @@ impl Rules {
             ..entry.clone()
         };
         let mut current = self.scale(live);
+        if live.at(replicas_path).is_null() {
+            current.put("spec.replicas", UNSET);
+        }
         let owners = owners.map(|entry| seen_as(entry, "autoscaling/v1", &REPLICAS));
         Managers(owners.collect()).write(&mut current);
 
+        let is_unowned = current["metadata"]["managedFields"].is_null();
+        if is_unowned && self.definition().is_some() && matches!(change, Change::Apply { .. }) {
+            return Err(Refusal::unclassified("failed to create manager for existing fields: request to convert CR to an invalid group/version: autoscaling/v1".to_owned()));
+        }
         let rules = Self::builtin(Resource::scale());
         let Proposal {
             object: scale,
             warnings,
         } = rules.propose_object(Some(&current), change, request)?;
+        if scale["spec"]["replicas"] == UNSET {
+            return Err(Refusal::bad_request(format!(
+                "the spec replicas field \".{replicas_path}\" cannot be empty"
+            )));
+        }
         let causes = validate::collect(&scale, |scale: At| {
             scale.get("spec.replicas").non_negative()
         });

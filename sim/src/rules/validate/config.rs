@@ -129,7 +129,11 @@ pub fn claim(spec: At) {
 
 pub fn volume(spec: At) {
     access_modes(spec, "");
-    spec.get("capacity").require("");
+    let capacity = spec.get("capacity");
+    capacity.require("");
+    if capacity.value.entries().map(|(key, _)| key).ne(["storage"]) {
+        capacity.unsupported(&["storage"]);
+    }
     let is_source = |(key, value): (&String, &Value)| {
         value.is_object() && !["capacity", "claimRef", "nodeAffinity"].contains(&key.as_str())
     };

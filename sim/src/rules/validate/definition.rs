@@ -175,11 +175,31 @@ fn root(at: At) {
             "must not specify anything other than name and generateName, but metadata is implicitly specified",
         );
     }
-    node(at, "at the root");
+    let known = at.causes().len();
+    walk(at, "at the root", &structure);
+    if at.causes().len() == known {
+        walk(at, "", &|at, _| contents(at));
+    }
 }
 
-/// Checks that a schema is structural. `place` says where it stands.
-fn node(at: At, place: &str) {
+/// Visits a schema and those below it, each with the words for where it stands.
+fn walk(at: At, place: &str, visit: &dyn Fn(At, &str)) {
+    visit(at, place);
+    let properties = at.get("properties");
+    for (name, _) in properties.value.entries() {
+        walk(properties.key(name), "for specified object fields", visit);
+    }
+    for (key, place) in [
+        ("additionalProperties", "for specified object fields"),
+        ("items", "for specified array items"),
+    ] {
+        if at.value[key].is_object() {
+            walk(at.get(key), place, visit);
+        }
+    }
+}
+
+fn structure(at: At, place: &str) {
     let has = |key: &str| at.value.get(key).is_some();
     let kind = at.get("type");
     if kind.is_set() {
@@ -223,19 +243,17 @@ fn node(at: At, place: &str) {
     if properties.is_set() && values.is_set() && values.value != true {
         values.forbidden("additionalProperties and properties are mutual exclusive");
     }
-    for (name, _) in properties.value.entries() {
-        node(properties.key(name), "for specified object fields");
-    }
-    if values.value.is_object() {
-        node(values, "for specified object fields");
-    }
     match items.value {
-        Value::Object(_) => node(items, "for specified array items"),
+        Value::Object(_) => {}
         Value::Array(_) => items.forbidden("items must be a schema object and not an array"),
         _ if kind.value == "array" => items.required("must be specified"),
         _ => {}
     }
     list_type(at);
+}
+
+/// Defaults and rules mean something only in a schema that is structural.
+fn contents(at: At) {
     default(at);
     at.each("x-kubernetes-validations", |rule| {
         if let (true, Some(problem)) = (

@@ -31,10 +31,12 @@ pub fn metadata(at: At, old: Option<&Value>, name_syntax: fn(&str) -> Vec<String
         }
     } else {
         let prefix = at.get("generateName");
-        let completed = prefix
-            .text()
-            .strip_suffix('-')
-            .map(|stem| format!("{stem}a"));
+        let completed = prefix.text().strip_suffix('-').map(|stem| {
+            // The real server overwrites the character before the dash too.
+            let mut kept = stem.chars();
+            kept.next_back();
+            format!("{}a", kept.as_str())
+        });
         if prefix.is_set() {
             let problems = name_syntax(completed.as_deref().unwrap_or(prefix.text()));
             problems.iter().for_each(|problem| prefix.invalid(problem));

@@ -47,7 +47,9 @@ pub(super) fn builtin(resource: &Resource, old: Option<&Value>, object: At, subr
     {
         metadata::finalizers_have_domains(object.get("metadata.finalizers"));
     }
-    if old.is_some_and(|old| same_except(old, object.value, &["metadata"])) {
+    if object.causes().is_empty()
+        && old.is_some_and(|old| same_except(old, object.value, &["metadata"]))
+    {
         return;
     }
     match resource.kind {
@@ -86,8 +88,8 @@ fn walk(at: At, schema: &Schema) {
 }
 
 fn by_schema(at: At, field: &Field) {
-    // Of the fields that the schemas call required, lists and free-form values may still be empty.
-    let may_be_empty = field.name == "value"
+    // Of the fields that the schemas call required, lists, selectors and free-form values may still be empty.
+    let may_be_empty = matches!(&*field.name, "value" | "selector")
         || field.presence == Presence::Always
             && !matches!(field.schema, Schema::Scalar(Scalar::String));
     if field.required && !may_be_empty && (!at.is_set() || at.value == "") && !at.is_reported() {

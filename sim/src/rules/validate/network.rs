@@ -112,6 +112,9 @@ pub fn by_type(at: At, name: &str) {
                 at.with(&Value::Null)
                     .invalid("either `defaultBackend` or `rules` must be specified");
             }
+            if at.value["defaultBackend"].is_object() {
+                backend(at.get("defaultBackend"));
+            }
             at.get("ingressClassName").conforms(names::dns_subdomain);
         }
         "IngressRule" => host(at.get("host")),
@@ -119,18 +122,16 @@ pub fn by_type(at: At, name: &str) {
         "HTTPIngressRuleValue" => {
             at.get("paths").require("");
         }
-        "HTTPIngressPath" => {
+        "HTTPIngressPath" if at.get("pathType").require("pathType must be specified") => {
             let path = at.get("path");
             let free_form = at.value["pathType"] == "ImplementationSpecific" && !path.is_set();
-            if at.get("pathType").require("pathType must be specified")
-                && !free_form
-                && !path.text().starts_with('/')
-            {
+            if !free_form && !path.text().starts_with('/') {
                 path.with(&path.text().into())
                     .invalid("must be an absolute path");
             }
+            backend(at.get("backend"));
         }
-        "IngressBackend" => backend(at),
+        "NetworkPolicySpec" => at.each("policyTypes", |each| each.one_of(&["Ingress", "Egress"])),
         "NetworkPolicyPort" if at.value["port"].is_number() || at.value["port"].is_string() => {
             pod::port(at.get("port"))
         }

@@ -60,8 +60,29 @@ pub fn by_type(at: At, name: &str) {
         "HTTPGetAction" | "TCPSocketAction" | "GRPCAction" => port(at.get("port")),
         "Volume" => {
             at.get("name").conforms(names::dns_label);
-            let sources = at.value.entries().filter(|(key, _)| *key != "name");
-            for (key, _) in sources.skip(1) {
+            // The source that the real server looks at first counts as the intended one.
+            const FIRST: [&str; 7] = [
+                "emptyDir",
+                "hostPath",
+                "secret",
+                "nfs",
+                "persistentVolumeClaim",
+                "downwardAPI",
+                "configMap",
+            ];
+            let mut sources: Vec<_> = at
+                .value
+                .entries()
+                .map(|(key, _)| key)
+                .filter(|key| *key != "name")
+                .collect();
+            sources.sort_by_key(|key| {
+                FIRST
+                    .iter()
+                    .position(|first| first == key)
+                    .unwrap_or(FIRST.len())
+            });
+            for key in sources.into_iter().skip(1) {
                 at.get(key)
                     .forbidden("may not specify more than 1 volume type");
             }
@@ -98,6 +119,8 @@ pub fn port(at: At) {
 
 fn spec(at: At) {
     at.get("containers").require("");
+    at.get("restartPolicy")
+        .one_of(&["Always", "OnFailure", "Never"]);
     at.unique("volumes", "name");
     let volumes: BTreeSet<_> = at.value["volumes"]
         .items()
@@ -207,8 +230,11 @@ fn resources(at: At) {
         for (name, quantity) in list.value.entries() {
             let standard = ["cpu", "memory", "ephemeral-storage"].contains(&name.as_str());
             if !standard && !name.contains('/') && !name.starts_with("hugepages-") {
-                let detail = "must be a standard resource for containers";
-                list.key(name).with(&name.as_str().into()).invalid(detail);
+                for rule in ["type or fully qualified", "for containers"] {
+                    list.key(name)
+                        .with(&name.as_str().into())
+                        .invalid(&format!("must be a standard resource {rule}"));
+                }
             }
             if quantity.text().starts_with('-') {
                 list.key(name).invalid("must be greater than or equal to 0");
@@ -238,6 +264,10 @@ fn one_handler(at: At) {
 
 fn toleration(at: At) {
     at.get("key").conforms(names::qualified);
+    if at.value["effect"].is_string() {
+        at.get("effect")
+            .one_of(&["NoSchedule", "PreferNoSchedule", "NoExecute"]);
+    }
     let operator = at.get("operator");
     let exists = operator.value == "Exists";
     if !exists && at.value["key"].is_null() {

@@ -74,7 +74,10 @@ fn replicated(at: At, noun: &str) {
         at.get(key).non_negative();
     }
     let selector = at.get("selector");
-    if selector.require("") && selector.value.entries().next().is_none() {
+    if (selector.is_set() || noun != "daemonset")
+        && selector.require("")
+        && selector.value.entries().next().is_none()
+    {
         selector.invalid(&format!("empty selector is invalid for {noun}"));
     }
     selects_template(at);
