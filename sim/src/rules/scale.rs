@@ -79,15 +79,24 @@ impl Rules {
         let owners = owners.map(|entry| seen_as(entry, "autoscaling/v1", &REPLICAS));
         Managers(owners.collect()).write(&mut current);
 
-        let is_unowned = current["metadata"]["managedFields"].is_null();
-        if is_unowned && self.definition().is_some() && matches!(change, Change::Apply { .. }) {
-            return Err(Refusal::unclassified("failed to create manager for existing fields: request to convert CR to an invalid group/version: autoscaling/v1".to_owned()));
+        // Kubernetes can take shared ownership by applying to a custom object's scale, but no more.
+        let is_custom_apply = self.definition().is_some() && matches!(change, Change::Apply { .. });
+        let cannot_apply = || {
+            Refusal::unclassified(
+                "request to convert CR to an invalid group/version: autoscaling/v1".to_owned(),
+            )
+        };
+        if is_custom_apply && current["metadata"]["managedFields"].is_null() {
+            return Err(cannot_apply());
         }
         let rules = Self::builtin(Resource::scale());
         let Proposal {
             object: scale,
             warnings,
         } = rules.propose_object(Some(&current), change, request)?;
+        if is_custom_apply && scale["spec"] != current["spec"] {
+            return Err(cannot_apply());
+        }
         if scale["spec"]["replicas"] == UNSET {
             return Err(Refusal::bad_request(format!(
                 "the spec replicas field \".{replicas_path}\" cannot be empty"

@@ -80,3 +80,12 @@ fn mask(text: &str, namespace: &str) -> String {
         pattern.replace_all(&text, *mask).into_owned()
     })
 }
+
+/// A real server stores the empty `labels` of an applied custom object, but drops them on reading.
+/// They show only in the reply to a last write, and in a next write that seems to change nothing.
+pub fn forget_stored_blanks(answer: &mut Value) {
+    answer.as_object_mut().unwrap().remove("rewrittenUnchanged");
+    if let Some(Value::Object(metadata)) = answer.pointer_mut("/object/metadata") {
+        metadata.retain(|_, value| ![Value::Null, json!({}), json!([])].contains(value));
+    }
+}

@@ -153,3 +153,4 @@ cases:
   - [merge Widget/a/scale, {}]
   - [merge Widget/a/scale, {spec: {replicas: 1}}]
   - [get Widget/a, null]
+  - [force Widget/a/scale, {spec: {replicas: 2}}]

@@ -138,15 +138,30 @@ impl Generator {
         let names: Vec<_> = (0..self.random.random_range(2..=4))
             .map(|index| format!("{}-{index}", self.name))
             .collect();
+        let (mut held, mut is_root) = (Vec::new(), Vec::new());
         for (index, name) in names.iter().enumerate() {
-            let mut owners = Vec::new();
-            for owner in &names[..index] {
-                if self.chance(0.6) {
-                    let (uid, blocks) = (format!("$uid:{owner}"), self.chance(0.5));
-                    owners.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "name": owner, "uid": uid, "blockOwnerDeletion": blocks}));
-                }
+            held.push(self.chance(0.35));
+            let mut chosen: Vec<_> = (0..index).filter(|_| self.chance(0.6)).collect();
+            // A real collector works in parallel. Where an object can outlast its deletion, the order
+            // in which it loses owners would show, so only one of those may have an owner itself.
+            let goes_at_once = index + 1 == names.len() && !held[index];
+            if !goes_at_once
+                && chosen
+                    .iter()
+                    .any(|&owner| is_root.get(owner) == Some(&false))
+            {
+                chosen.drain(..chosen.len() - 1);
             }
-            let finalizers = &["example.com/hold"][..usize::from(self.chance(0.35))];
+            is_root.push(chosen.is_empty());
+            let mut owners = Vec::new();
+            for &owner in &chosen {
+                // Likewise it may or may not reach a dependent for which an owner does not wait.
+                let must_block = held[owner] || index + 1 < names.len();
+                let (name, blocks) = (&names[owner], must_block || self.chance(0.5));
+                let uid = format!("$uid:{name}");
+                owners.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "name": name, "uid": uid, "blockOwnerDeletion": blocks}));
+            }
+            let finalizers = &["example.com/hold"][..usize::from(held[index])];
             let body = json!({"metadata": {"ownerReferences": owners, "finalizers": finalizers}});
             let verb = self.one(&["create", "apply"]);
             self.steps

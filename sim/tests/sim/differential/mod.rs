@@ -68,10 +68,8 @@ async fn real(mut player: Player, steps: &[Step], expected: &[Value]) -> Vec<Val
             pause *= 2;
             answer = player.play(step).await;
         }
-        // A real server stores the empty `labels` of an applied custom object but never shows them,
-        // so its next write may seem to change nothing.
         if step.target().kind == "Widget" {
-            answer.as_object_mut().unwrap().remove("rewrittenUnchanged");
+            answer::forget_stored_blanks(&mut answer);
         }
         answers.push(answer);
     }

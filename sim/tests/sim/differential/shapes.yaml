@@ -19,10 +19,10 @@ kinds:
   ConfigMap:
     metadata?: *metadata
     data!: {"p?": *word, "q?": *word, "r?": {one: ["", a]}}
-    binaryData?: {"raw?": {one: [AAEC, YQ==]}}
+    binaryData?: {one: [{raw: AAEC}, {raw: YQ==}, {}]}
   Secret:
     metadata?: *metadata
-    data!: {"p?": {one: [YQ==, Yg==]}, "q?": YQ==}
+    data!: {one: [{p: YQ==}, {p: Yg==}, {q: YQ==}, {p: YQ==, q: Yg==}]}
     stringData?: {"p?": *word, "s?": *word}
     type?: {one: [Opaque, Opaque, Opaque, example.com/other]}
   Service:
