@@ -22,13 +22,14 @@ pub(super) fn acceptor() -> Result<(TlsAcceptor, String), BoxError> {
     server.use_authority_key_identifier_extension = true;
     let certificate = server.signed_by(&key, &authority)?;
 
-    let config =
-        ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(
-                vec![certificate.into()],
-                PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
-            )?;
+    #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ServerConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(
+            vec![certificate.into()],
+            PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
+        )?;
     Ok((Arc::new(config).into(), authority.pem()))
 }

@@ -1,0 +1,133 @@
+use fleetlab_sim::{Crds, Simulation};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+const WIDGETS: &str = "/apis/example.com/v1/namespaces/default/widgets";
+
+fn definition(plural: &str, spec_schema: Value) -> Value {
+    let schema =
+        json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec_schema}}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.example.com")},
+        "spec": {
+            "group": "example.com",
+            "scope": "Namespaced",
+            "names": {"kind": "Widget", "plural": plural},
+            "versions": [
+                {"name": "v1beta1", "served": true, "storage": false, "schema": schema},
+                {"name": "v1", "served": true, "storage": true, "schema": schema},
+            ],
+        },
+    })
+}
+
+fn open() -> Value {
+    json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+fn widget(metadata: Value, spec: Value) -> Value {
+    json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata, "spec": spec})
+}
+
+#[tokio::test(start_paused = true)]
+async fn prepared_definitions_serve_every_cluster_that_installs_them() {
+    let crds = Crds::new([definition("widgets", open())]).unwrap();
+    let simulation = Simulation::new(0);
+    for name in ["one", "two"] {
+        let cluster = simulation.cluster(name);
+        cluster.install(&crds);
+        assert_eq!(cluster.find_kinds("Widget")[0].version, "v1");
+        let api = Api::new(cluster.client());
+        api.post(WIDGETS, widget(json!({"name": name}), json!({})))
+            .await
+            .ok();
+        let list = api.get("/apis/example.com/v1beta1/widgets").await.ok();
+        assert_eq!(names(&list), [name]);
+        assert_eq!(list["items"][0]["apiVersion"], "example.com/v1beta1");
+    }
+    let error = Crds::new([definition("widgets", json!({}))]).err().unwrap();
+    assert!(
+        error.to_string().contains("type: Required value"),
+        "{error}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_definition_waits_for_its_names() {
+    let (_, api) = start();
+    api.post(CRDS, definition("widgets", open())).await.ok();
+    api.post(CRDS, definition("gadgets", open())).await.ok();
+    assert!(!api.exists("/apis/example.com/v1/gadgets").await);
+    api.delete(&format!("{CRDS}/widgets.example.com"))
+        .await
+        .ok();
+    assert!(api.exists("/apis/example.com/v1/gadgets").await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn deleting_a_definition_deletes_its_objects_and_their_dependents() {
+    let (_, api) = start();
+    api.post(CRDS, definition("widgets", open())).await.ok();
+    let owner = api
+        .post(
+            WIDGETS,
+            widget(
+                json!({"name": "a", "finalizers": ["example.com/hold"]}),
+                json!({}),
+            ),
+        )
+        .await
+        .ok();
+    let reference = json!({"apiVersion": "example.com/v1", "kind": "Widget", "name": "a", "uid": owner["metadata"]["uid"]});
+    api.post(
+        MAPS,
+        json!({"metadata": {"name": "a", "ownerReferences": [reference]}}),
+    )
+    .await
+    .ok();
+    let mut watch = api.watch(WIDGETS, "").await;
+
+    api.delete(&format!("{CRDS}/widgets.example.com"))
+        .await
+        .ok();
+    api.post(WIDGETS, widget(json!({"name": "b"}), json!({})))
+        .await
+        .fails(403, "terminating");
+    api.patch(
+        &format!("{WIDGETS}/a"),
+        json!({"metadata": {"finalizers": null}}),
+    )
+    .await
+    .ok();
+    assert_eq!(
+        watch.events().await,
+        ["ADDED a", "MODIFIED a", "DELETED a", "end"]
+    );
+    assert!(!api.exists(WIDGETS).await && !api.exists(MAP).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_cannot_grow_past_the_limits_patch_by_patch() {
+    let (_, api) = start();
+    api.post(CRDS, definition("widgets", open())).await.ok();
+    let nested = (0..100).fold(json!({}), |inner, _| json!({"a": inner}));
+    api.post(WIDGETS, widget(json!({"name": "a"}), nested.clone()))
+        .await
+        .ok();
+    let path = format!("{WIDGETS}/a");
+    let deeper =
+        json!([{"op": "add", "path": format!("/spec{}", "/a".repeat(100)), "value": nested}]);
+    api.send("PATCH", &path, "application/json-patch+json", deeper)
+        .await
+        .fails(400, "depth");
+    api.patch(&path, json!({"spec": {"b": "x".repeat(1 << 20)}}))
+        .await
+        .ok();
+    api.patch(&path, json!({"spec": {"c": "x".repeat(1 << 20)}}))
+        .await
+        .fails(500, "request is too large");
+}

@@ -1,0 +1,12 @@
+//! The simulator, as its clients see it.
+
+mod deletion;
+mod definitions;
+mod faults;
+mod journal;
+mod lists;
+mod rbac;
+mod served;
+mod support;
+mod watches;
+mod writes;

@@ -1,0 +1,126 @@
+use fleetlab_sim::Simulation;
+use serde_json::json;
+
+use crate::support::*;
+
+#[tokio::test(start_paused = true)]
+async fn a_stale_replacement_conflicts() {
+    let (_, api) = start();
+    let mut stale = api.post(MAPS, named("a")).await.ok();
+    api.patch(MAP, json!({"data": {"k": "first"}})).await.ok();
+    stale["data"] = json!({"k": "second"});
+    api.put(MAP, &stale)
+        .await
+        .fails(409, "the object has been modified");
+    assert_eq!(api.get(MAP).await.ok()["data"]["k"], "first");
+}
+
+#[tokio::test(start_paused = true)]
+async fn writes_that_change_nothing_leave_no_trace() {
+    let (cluster, api) = start();
+    let stored = api
+        .post(MAPS, json!({"metadata": {"name": "a"}, "data": {"k": "v"}}))
+        .await
+        .ok();
+    cluster.simulation().settle().await.unwrap();
+    assert_eq!(api.put(MAP, &stored).await.ok(), stored);
+    assert_eq!(
+        api.patch(MAP, json!({"data": {"k": "v", "absent": null}}))
+            .await
+            .ok(),
+        stored
+    );
+    let tried = api
+        .patch(&format!("{MAP}?dryRun=All"), json!({"data": {"k": "w"}}))
+        .await
+        .ok();
+    assert_eq!(tried["data"]["k"], "w");
+    api.delete(&format!("{MAP}?dryRun=All")).await.ok();
+    assert_eq!(api.get(MAP).await.ok(), stored);
+    assert_eq!(cluster.simulation().journal().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_body_must_agree_with_the_path() {
+    let (_, api) = start();
+    let elsewhere = json!({"metadata": {"name": "a", "namespace": "kube-system"}});
+    api.post(MAPS, elsewhere)
+        .await
+        .fails(400, "does not match the namespace");
+    api.post(MAPS, named("a")).await.ok();
+    api.put(MAP, &named("b"))
+        .await
+        .fails(400, "does not match the name on the URL");
+    api.post(MAPS, named("a"))
+        .await
+        .fails(409, r#"configmaps "a" already exists"#);
+    api.post("/api/v1/namespaces/none/configmaps", named("a"))
+        .await
+        .fails(404, r#"namespaces "none" not found"#);
+}
+
+#[tokio::test(start_paused = true)]
+async fn malformed_oversized_and_deep_bodies_are_refused() {
+    let (_, api) = start();
+    let post = async |media, body: String| api.send("POST", MAPS, media, body).await;
+    post("application/json", r#"{"metadata":"#.into())
+        .await
+        .fails(400, "EOF");
+    post("application/json", "[]".into())
+        .await
+        .fails(400, "not an object");
+    post("text/plain", "{}".into())
+        .await
+        .fails(415, "unknown format");
+    post("application/json", " ".repeat((3 << 20) + 1))
+        .await
+        .fails(413, "limit is 3145728");
+    post("application/json", "[".repeat(100_000))
+        .await
+        .fails(400, "recursion limit");
+    assert_eq!(
+        post("application/yaml", "[".repeat(100_000)).await.code,
+        400
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_two_event_apis_show_the_same_objects() {
+    let (_, api) = start();
+    let event = json!({"metadata": {"name": "a"}, "involvedObject": {"namespace": "default", "name": "web"}, "message": "done"});
+    api.post("/api/v1/namespaces/default/events", event)
+        .await
+        .ok();
+    let list = api
+        .get("/apis/events.k8s.io/v1/events?fieldSelector=regarding.name=web")
+        .await
+        .ok();
+    assert_eq!(list["items"][0]["note"], "done");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_serves_the_apis_of_its_version() {
+    let simulation = Simulation::new(0);
+    let old = Api::new(simulation.cluster_at("old", 20).unwrap().client());
+    let new = Api::new(simulation.cluster("new").client());
+    assert_eq!(old.get("/version").await.ok()["minor"], "20");
+    assert!(
+        old.exists("/apis/batch/v1beta1/cronjobs").await
+            && !old.exists("/apis/batch/v1/cronjobs").await
+    );
+    assert!(
+        new.exists("/apis/batch/v1/cronjobs").await
+            && !new.exists("/apis/batch/v1beta1/cronjobs").await
+    );
+    assert!(
+        simulation.cluster_at("ancient", 3).is_err() && simulation.cluster_at("old", 20).is_err()
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_not_simulated_says_so() {
+    let (_, api) = start();
+    api.get("/api/v1/namespaces/default/pods/a/log")
+        .await
+        .fails(501, "does not simulate pods/log");
+}
