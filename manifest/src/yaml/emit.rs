@@ -15,9 +15,20 @@ const LONGEST_SIMPLE_KEY: usize = 128;
 
 /// One document, ending in a line break. Helm's `toYaml` is this without the last break.
 pub fn to_string(value: &Value) -> String {
+    document(value, false)
+}
+
+/// One document as version 3 of go-yaml writes it, for Helm's `toYamlPretty`: lists are indented
+/// under their key, lines are never folded, and a whole float may take an exponent.
+pub fn to_string_indented(value: &Value) -> String {
+    document(value, true)
+}
+
+fn document(value: &Value, version3: bool) -> String {
     let mut emitter = Emitter {
         out: String::new(),
         line_start: 0,
+        version3,
     };
     match value {
         Value::String(text) => emitter.string(text, Some(2)),
@@ -30,6 +41,7 @@ pub fn to_string(value: &Value) -> String {
 struct Emitter {
     out: String,
     line_start: usize,
+    version3: bool,
 }
 
 impl Emitter {
@@ -39,7 +51,7 @@ impl Emitter {
             Value::Null => self.out.push_str("null"),
             Value::Bool(true) => self.out.push_str("true"),
             Value::Bool(false) => self.out.push_str("false"),
-            Value::Number(number) => self.out.push_str(&spell(number)),
+            Value::Number(number) => self.out.push_str(&spell(number, self.version3)),
             Value::String(text) => self.string(text, Some(indent)),
             Value::Array(items) if items.is_empty() => self.out.push_str("[]"),
             Value::Object(map) if map.is_empty() => self.out.push_str("{}"),
@@ -53,7 +65,9 @@ impl Emitter {
                 }
             }
             Value::Object(map) => {
-                for (index, (key, value)) in in_natural_order(map).into_iter().enumerate() {
+                for (index, (key, value)) in
+                    in_natural_order(map, self.version3).into_iter().enumerate()
+                {
                     if index > 0 {
                         self.start_line(indent);
                     }
@@ -74,7 +88,7 @@ impl Emitter {
         self.string(key, None);
         self.out.push(':');
         let inner = match value {
-            Value::Array(items) if !items.is_empty() => indent,
+            Value::Array(items) if !items.is_empty() => indent + 2 * usize::from(self.version3),
             Value::Object(map) if !map.is_empty() => indent + 2,
             _ => {
                 self.out.push(' ');
@@ -105,10 +119,11 @@ impl Emitter {
                 .any(|(a, b)| first(a) && second(b))
         };
         let is_space = |c| c == ' ';
+        let fits = |c| is_printable(c) || c == '\t' && self.version3 && text.contains('\n');
         let ascii_line = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
         let multiline = !ascii_line && text.contains(is_break);
-        let needs_escapes = !ascii_line
-            && (!text.chars().all(is_printable) || multiline && pair(is_space, is_break));
+        let needs_escapes =
+            !ascii_line && (!text.chars().all(fits) || multiline && pair(is_space, is_break));
         match indent {
             _ if needs_escapes => self.double_quoted(text, indent),
             Some(indent) if multiline && text.contains('\n') && !text.ends_with(' ') => {
@@ -130,7 +145,7 @@ impl Emitter {
     /// Where the next line starts, if this one is full.
     fn overflow(&self, indent: Option<usize>) -> Option<usize> {
         let line = &self.out[self.line_start..];
-        indent.filter(|_| line.len() > WIDTH && line.chars().nth(WIDTH).is_some())
+        indent.filter(|_| !self.version3 && line.len() > WIDTH && line.chars().nth(WIDTH).is_some())
     }
 
     /// Writes text, and breaks full lines at single spaces.
@@ -218,17 +233,13 @@ impl Emitter {
     }
 }
 
-fn spell(number: &Number) -> String {
-    match number
-        .as_f64()
-        .filter(|_| number.is_f64())
-        .map(|float| (float, through_json(float)))
-    {
-        Some((float, same)) if same.is_f64() => {
-            general_format(format!("{float:e}"), float.to_string())
-        }
-        Some((_, integer)) => integer.to_string(),
-        None => number.to_string(),
+fn spell(number: &Number, keeps_floats: bool) -> String {
+    let Some(float) = number.as_f64().filter(|_| number.is_f64()) else {
+        return number.to_string();
+    };
+    match through_json(float) {
+        integer if !integer.is_f64() && !keeps_floats => integer.to_string(),
+        _ => general_format(format!("{float:e}"), float.to_string()),
     }
 }
 
@@ -282,11 +293,11 @@ fn looks_structured(text: &str) -> bool {
             .any(|pair| matches!(pair, b": " | b" #"))
 }
 
-fn in_natural_order(map: &Map<String, Value>) -> Vec<(&String, &Value)> {
+fn in_natural_order(map: &Map<String, Value>, version3: bool) -> Vec<(&String, &Value)> {
     // By insertion: the order is not transitive for every key, and `sort_by` may panic on that.
     let mut entries: Vec<(&String, &Value)> = Vec::with_capacity(map.len());
     for entry in map {
-        let precedes = |(key, _): &(&String, _)| natural_order(key, entry.0).is_lt();
+        let precedes = |(key, _): &(&String, _)| natural_order(key, entry.0, version3).is_lt();
         if entries.last().is_none_or(precedes) {
             entries.push(entry);
         } else {
@@ -297,13 +308,16 @@ fn in_natural_order(map: &Map<String, Value>) -> Vec<(&String, &Value)> {
 }
 
 /// Letters come after everything else, and runs of digits compare as numbers: `_x B a2 a10`.
-fn natural_order(left: &str, right: &str) -> Ordering {
+/// In version 3, letters come first just after a digit.
+fn natural_order(left: &str, right: &str, version3: bool) -> Ordering {
     let mut pairs = left.char_indices().zip(right.chars());
     let Some(((offset, a), b)) = pairs.find(|((_, a), b)| a != b) else {
         return left.len().cmp(&right.len());
     };
     if a.is_alphabetic() || b.is_alphabetic() {
-        return (a.is_alphabetic(), a).cmp(&(b.is_alphabetic(), b));
+        let letters_first = version3 && left[..offset].ends_with(|c: char| c.is_ascii_digit());
+        let rank = |c: char| (c.is_alphabetic() != letters_first, c);
+        return rank(a).cmp(&rank(b));
     }
     let mut shared_digits = left[..offset].bytes().rev().take_while(u8::is_ascii_digit);
     let inside_number = (a == '0' || b == '0') && shared_digits.any(|digit| digit != b'0');

@@ -26,7 +26,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use comments::{TrailingComment, trailing_comments};
-pub use emit::to_string;
+pub use emit::{to_string, to_string_indented};
 pub use encoding::decode;
 pub use node::{Key, Kind, Node, Style};
 pub use stream::{parse_manifests, split_documents};
@@ -77,6 +77,14 @@ pub enum Dialect {
 }
 
 impl Dialect {
+    /// What `text` means without quotes, unless that is the text itself.
+    pub fn resolve(self, text: &str) -> Option<Value> {
+        match resolve::Meaning::of_plain(text, self) {
+            resolve::Meaning::Text => None,
+            meaning => meaning.into_value(text.into(), self).ok(),
+        }
+    }
+
     /// Reads every document that is not empty or null.
     pub fn parse_all(self, source: &[u8]) -> Result<Vec<Value>, Error> {
         let mut documents: Vec<Value> = Parser::new(&decode(source)?, self)?.all()?;

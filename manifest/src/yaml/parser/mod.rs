@@ -84,9 +84,7 @@ impl<'a, T: Tree> Parser<'a, T> {
     }
 
     fn document(&mut self, is_first: bool) -> Result<T, Error> {
-        if self.dialect == Dialect::Helm {
-            self.anchors.clear();
-        }
+        self.anchors.clear();
         self.cursor.skip_to_token()?;
         let has_directives = self.directives()?;
         if self.cursor.at_marker(b'-') {
