@@ -1,13 +1,16 @@
 //! A failed step's message: the difference, then who wrote it and where it came from.
 
+use fleetlab_controller::runtime::Scope;
+use fleetlab_manifest::object::ObjectId;
 use fleetlab_plan::quirk::Profile;
 use serde_json::Value;
 
 use super::{Mask, indent, surroundings};
 use crate::backend::Version;
-use crate::world::{Finding, Findings, World};
+use crate::world::{Finding, Findings, Target, World};
 
 const MOST_FINDINGS: usize = 8;
+const MOST_NAMESAKES: usize = 5;
 /// A value may be a whole file.
 const LONGEST_LINE: usize = 600;
 
@@ -102,6 +105,9 @@ async fn provenance(world: &World, profile: &Profile, finding: &Finding) -> Vec<
             version.actor
         ));
     }
+    if finding.field.is_none() && versions.is_empty() {
+        lines.extend(namesakes(target).await);
+    }
     if let Some(field) = &finding.field {
         // The explanation is a courtesy: the failure stands without it.
         let origins = world
@@ -111,4 +117,24 @@ async fn provenance(world: &World, profile: &Profile, finding: &Finding) -> Vec<
         lines.extend(origins);
     }
     lines
+}
+
+/// The objects that may have been meant: of that name in another namespace, or near it in the same.
+async fn namesakes(target: &Target) -> Option<String> {
+    let all: Vec<Value> = target
+        .kube
+        .list(&target.resource, &Scope::all())
+        .await
+        .ok()?;
+    let (wanted, ids) = (&target.key, all.iter().map(ObjectId::of));
+    let is_near = |name: &str| {
+        name.contains(&wanted.name)
+            || wanted.name.contains(name)
+            || strsim::osa_distance(name, &wanted.name) <= 2
+    };
+    let near = ids.filter(|id| {
+        id.name == wanted.name || (id.namespace == wanted.namespace && is_near(&id.name))
+    });
+    let names: Vec<_> = near.take(MOST_NAMESAKES).map(|id| id.to_string()).collect();
+    (!names.is_empty()).then(|| format!("there is {}", names.join(", ")))
 }

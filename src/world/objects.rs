@@ -78,16 +78,20 @@ impl Target {
 
     /// The finding "on CLUSTER, OBJECT `text`".
     pub fn finding(&self, text: impl fmt::Display) -> Finding {
+        format!("on {}, {self} {text}", self.cluster).into()
+    }
+
+    /// The same, about its being there or not. The report adds who created or deleted it.
+    pub fn presence(&self, text: impl fmt::Display) -> Finding {
         Finding {
-            text: format!("on {}, {self} {text}", self.cluster),
             target: Some(self.clone()),
-            field: None,
+            ..self.finding(text)
         }
     }
 
     /// The finding that it does not exist.
     pub fn absent(&self) -> Finding {
-        self.finding("does not exist")
+        self.presence("does not exist")
     }
 
     /// The finding that a field, which the step calls `name`, has another value. Null is absent.

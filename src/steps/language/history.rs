@@ -69,7 +69,7 @@ async fn lives(world: &mut World, args: &Args) -> anyhow::Result<()> {
             .len()
             .max(target.get().await?.iter().len());
         if count.min(2) != wanted {
-            findings.push(target.finding(match count {
+            findings.push(target.presence(match count {
                 0 => "has never existed".to_owned(),
                 1 => "was created once".to_owned(),
                 _ => format!("was created {count} times"),

@@ -59,7 +59,7 @@ async fn exists(world: &mut World, args: &Args) -> anyhow::Result<()> {
         if let Some(object) = target.get().await? {
             let metadata = &object["metadata"];
             findings.push(
-                target.finding(match metadata["deletionTimestamp"].is_string() {
+                target.presence(match metadata["deletionTimestamp"].is_string() {
                     true => format!(
                         "exists: it is being deleted, and has the finalizers {}",
                         metadata["finalizers"]
@@ -137,7 +137,7 @@ async fn has_finalizer(world: &mut World, args: &Args) -> anyhow::Result<()> {
             .as_array()
             .map_or(&[][..], Vec::as_slice);
         if all.iter().any(|each| each == name) != args.says("has the") {
-            let mut finding = target.finding(format!("has the finalizers {}", Value::from(all)));
+            let mut finding = target.presence(format!("has the finalizers {}", Value::from(all)));
             finding.field = Some(in_metadata(&["finalizers"]));
             findings.push(finding);
         }
