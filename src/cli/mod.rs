@@ -14,6 +14,7 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use clap::Parser;
+use fleetlab_controller::process;
 use tracing_subscriber::EnvFilter;
 
 use crate::steps::Steps;
@@ -45,6 +46,9 @@ enum Command {
     Helm(helm::Args),
     /// Build a kustomization with the built-in Kustomize
     Kustomize(kustomize::Args),
+    /// Run the deployable controller, as the local backend does
+    #[command(hide = true)]
+    Controller(process::Cli),
 }
 
 /// Runs the command named on the command line, with these steps.
@@ -59,6 +63,7 @@ pub fn main(steps: &Steps) -> ExitCode {
         Command::Preview(command) => preview::run(command),
         Command::Helm(args) => helm::run(args),
         Command::Kustomize(args) => kustomize::run(args),
+        Command::Controller(args) => Ok(process::run(args)),
     };
     outcome.unwrap_or_else(|error| {
         // Whoever closed the pipe has read enough.

@@ -11,7 +11,6 @@ use fleetlab_plan::cluster::Group;
 use fleetlab_plan::explain::Explanation;
 use fleetlab_plan::target::Choice;
 use fleetlab_plan::{Bundle, Cluster, Profile, read, spec};
-use fleetlab_render::helm;
 
 use super::{Target, World};
 use crate::backend::{ClusterId, RELEASE_PREFIX};
@@ -209,10 +208,8 @@ impl World {
                 "the commit has no such bundle"
             );
             for read::ChartRequest { chart, .. } in reading.requests {
-                let archive = sources
-                    .download_chart(&chart.repo, &chart.chart, &chart.version, &anyone)
-                    .await?;
-                charts.insert(chart, Ok(helm::unpack(&archive)?));
+                let files = sources.fetch_chart(&chart, &anyone).await?;
+                charts.insert(chart, Ok(files));
             }
         }
     }
