@@ -1,105 +1,192 @@
 //! A loaded chart.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use fleetlab_manifest::Files;
-use serde_json::Value;
+use fleetlab_manifest::{Files, yaml};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use super::{Dependency, Document, Error, Hook, Inputs, Lookup, Metadata, Reads};
+use super::archive::{MAX_CHART_BYTES, unpack_within};
+use super::layout::Layouts;
+use super::schema::Schema;
+use super::{Dependency, Error, Inputs, Metadata, Outcome, parse_values};
+use crate::template::syntax::Unit;
+
+/// How deep subcharts may nest.
+const MAX_DEPTH: usize = 16;
 
 /// A chart with its subcharts, parsed once. Cheap to clone; many threads may render it at once.
 #[derive(Clone, Debug)]
-pub struct Chart(Arc<(Metadata, Value)>);
+pub struct Chart(Arc<Loaded>);
 
-/// How a render ended.
-#[derive(Clone, Debug)]
-pub enum Outcome {
-    Rendered(Box<Rendered>),
-    /// A template called `lookup` for something not yet known: fetch it and render again.
-    Needs(Lookup),
+#[derive(Debug, Default)]
+pub(super) struct Loaded {
+    pub metadata: Metadata,
+    pub values: Value,
+    pub schema: Option<Schema>,
+    pub templates: Vec<Source>,
+    /// What `.Files` holds.
+    pub files: Vec<(String, Bytes)>,
+    pub subcharts: Vec<Loaded>,
+    pub layouts: Layouts,
+    lock: Option<(Value, Vec<Dependency>)>,
+    record: OnceLock<Box<RawValue>>,
 }
 
-/// What a chart makes of its inputs.
-#[derive(Clone, Debug)]
-pub struct Rendered {
-    /// The files of `crds/`, of the chart and its enabled subcharts.
-    pub crds: Vec<Crd>,
-    /// In install order.
-    pub manifests: Vec<Document>,
-    pub hooks: Vec<Hook>,
-    pub notes: String,
-    pub reads: Reads,
-}
-
-/// A file of `crds/`.
-#[derive(Clone, Debug)]
-pub struct Crd {
-    /// As `CHART/crds/x.yaml`.
-    pub source: String,
+/// A file of `templates/`, compiled when a render first needs it: a disabled subchart's never are.
+#[derive(Debug)]
+pub(super) struct Source {
+    pub path: String,
     pub text: Bytes,
-}
-
-impl Crd {
-    /// The file's documents, parsed at most once for all renders of its chart.
-    pub fn documents(&self) -> Result<&[Document], Error> {
-        Err(unavailable())
-    }
-}
-
-fn unavailable() -> Error {
-    Error::Other("not available yet".into())
+    pub unit: OnceLock<Arc<Unit>>,
 }
 
 impl Chart {
-    /// Loads the files of a chart's folder, all of them: see [`without_ignored`].
-    pub fn load(_files: &Files) -> Result<Self, Error> {
-        Err(unavailable())
+    /// Loads the files of a chart's folder, all of them: see [`without_ignored`](super::without_ignored).
+    pub fn load(files: &Files) -> Result<Self, Error> {
+        Ok(Self(Arc::new(Loaded::new(files, 0, &mut {
+            MAX_CHART_BYTES
+        })?)))
     }
 
     /// Loads a `.tgz`.
     pub fn from_archive(archive: &[u8]) -> Result<Self, Error> {
-        Self::load(&unpack(archive)?)
+        let mut allowance = MAX_CHART_BYTES;
+        let files = unpack_within(archive, &mut allowance)?;
+        Ok(Self(Arc::new(Loaded::new(&files, 0, &mut allowance)?)))
     }
 
     /// Its `Chart.yaml`.
     pub fn metadata(&self) -> &Metadata {
-        &self.0.0
+        &self.0.metadata
     }
 
     /// Its `values.yaml`.
     pub fn values(&self) -> &Value {
-        &self.0.1
+        &self.0.values
     }
 
     /// The dependencies that `charts/` lacks, at the versions of `Chart.lock` if there is one.
     /// Add each as `charts/NAME-VERSION.tgz` and load again.
     pub fn missing_dependencies(&self) -> Vec<Dependency> {
-        Vec::new()
+        let locked = self.0.lock.as_ref().map_or(&[][..], |(_, locked)| locked);
+        let listed = self.0.metadata.dependencies.iter();
+        let missing = listed.filter(|wanted| {
+            !self
+                .0
+                .subcharts
+                .iter()
+                .any(|chart| chart.metadata.name == wanted.name)
+        });
+        let pinned = |wanted: &Dependency| {
+            let lock = locked
+                .iter()
+                .find(|lock| lock.name == wanted.name && wanted.admits(&lock.version));
+            Dependency {
+                version: lock.unwrap_or(wanted).version.clone(),
+                ..wanted.clone()
+            }
+        };
+        missing.map(pinned).collect()
     }
 
-    /// The `chart` field of a Helm release record, made at most once.
-    pub fn record(&self) -> &serde_json::value::RawValue {
-        serde_json::value::RawValue::NULL
+    /// The `chart` field of a Helm release record, made at most once. Helm leaves subcharts out of it.
+    pub fn record(&self) -> &RawValue {
+        const NO_TIME: &str = "0001-01-01T00:00:00Z";
+        let Loaded {
+            metadata,
+            values,
+            schema,
+            templates,
+            files,
+            lock,
+            record,
+            ..
+        } = &*self.0;
+        let file = |name: &str, data: &Bytes| json!({"name": name, "modtime": NO_TIME, "data": BASE64_STANDARD.encode(data)});
+        record.get_or_init(|| {
+            let record = json!({
+                "metadata": metadata,
+                "lock": lock.as_ref().map(|(lock, _)| lock),
+                "templates": templates.iter().map(|source| file(&source.path, &source.text)).collect::<Value>(),
+                "values": values,
+                "schema": schema.as_ref().map(|schema| BASE64_STANDARD.encode(&schema.source)),
+                "schemamodtime": NO_TIME,
+                "files": files.iter().map(|(path, data)| file(path, data)).collect::<Value>(),
+            });
+            serde_json::value::to_raw_value(&record).unwrap_or_default()
+        })
     }
 
     /// Renders the chart as `helm install` or `helm upgrade` would.
-    pub fn render(&self, _inputs: &Inputs<'_>) -> Result<Outcome, Error> {
-        Err(unavailable())
+    pub fn render(&self, inputs: &Inputs<'_>) -> Result<Outcome, Error> {
+        super::render::render(&self.0, inputs)
     }
 }
 
-/// The files of a `.tgz`, without its top folder.
-pub fn unpack(_archive: &[u8]) -> Result<Files, Error> {
-    Err(unavailable())
-}
-
-/// Makes the `.tgz` of a chart's files. The same files give the same bytes.
-pub fn package(_files: &Files) -> Result<Vec<u8>, Error> {
-    Err(unavailable())
-}
-
-/// The files that `.helmignore` and Helm's default rule leave.
-pub fn without_ignored(_files: &Files) -> Result<Files, Error> {
-    Err(unavailable())
+impl Loaded {
+    fn new(files: &Files, depth: usize, allowance: &mut u64) -> Result<Self, Error> {
+        if depth > MAX_DEPTH {
+            return Err(Error::Other(format!(
+                "subcharts nest deeper than the limit of {MAX_DEPTH}"
+            )));
+        }
+        let mut chart = Self {
+            metadata: Metadata::read(files)?,
+            values: json!({}),
+            ..Self::default()
+        };
+        let mut folders = BTreeMap::<&str, Files>::new();
+        for (path, content) in files {
+            let content = content.slice(if content.starts_with("\u{feff}".as_bytes()) {
+                3..
+            } else {
+                0..
+            });
+            let in_file = |error| Error::yaml(path, error);
+            if matches!(&**path, "Chart.lock" | "requirements.lock") {
+                let locked = Dependency::parse_list(&content).map_err(in_file)?;
+                chart.lock = Some((yaml::parse(&content).map_err(in_file)?, locked));
+            }
+            match (&**path, path.strip_prefix("charts/")) {
+                ("Chart.yaml" | "Chart.lock", _) => {}
+                ("requirements.yaml" | "requirements.lock", _)
+                    if chart.metadata.api_version != "v1" => {}
+                ("values.yaml", _) => chart.values = parse_values(&content).map_err(in_file)?,
+                ("values.schema.json", _) => chart.schema = Some(Schema::new(content)),
+                _ if path.starts_with("templates/") => {
+                    chart.templates.push(Source {
+                        path: path.clone(),
+                        text: content,
+                        unit: OnceLock::new(),
+                    });
+                }
+                (_, Some(below)) if !path.ends_with(".prov") => {
+                    let (name, inner) = below.split_once('/').unwrap_or((below, ""));
+                    folders
+                        .entry(name)
+                        .or_default()
+                        .insert(inner.into(), content);
+                }
+                _ => chart.files.push((path.clone(), content)),
+            }
+        }
+        for (name, files) in folders
+            .into_iter()
+            .filter(|(name, _)| !name.starts_with(['_', '.']))
+        {
+            let files = match files.get("") {
+                Some(archive) if name.ends_with(".tgz") => unpack_within(archive, allowance),
+                _ => Ok(files),
+            };
+            let subchart = files.and_then(|files| Self::new(&files, depth + 1, allowance));
+            chart
+                .subcharts
+                .push(subchart.map_err(|error| error.below(&format!("charts/{name}")))?);
+        }
+        Ok(chart)
+    }
 }

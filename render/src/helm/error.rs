@@ -1,6 +1,8 @@
 //! Why a chart could not be loaded or rendered.
 
-use crate::template;
+use fleetlab_manifest::yaml;
+
+use crate::template::{self, error::Fault};
 
 /// A failure to load or render a chart.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,7 +35,33 @@ pub enum Error {
     Other(String),
 }
 
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self::Template(fault.into())
+    }
+}
+
 impl Error {
+    /// The error of a subchart, as seen from its parent.
+    pub(super) fn below(self, folder: &str) -> Self {
+        match self {
+            Self::File {
+                file,
+                line,
+                message,
+            } => Self::File {
+                file: format!("{folder}/{file}"),
+                line,
+                message,
+            },
+            other => Self::file(folder, None, other),
+        }
+    }
+
+    pub(super) fn yaml(file: &str, error: yaml::Error) -> Self {
+        Self::file(file, Some(error.line), error.message)
+    }
+
     pub(super) fn file(file: &str, line: Option<usize>, message: impl ToString) -> Self {
         Self::File {
             file: file.into(),

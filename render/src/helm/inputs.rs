@@ -67,9 +67,10 @@ pub struct Lookup {
 }
 
 /// What `lookup` finds.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub enum Lookups<'a> {
     /// Nothing, as under `helm template`.
+    #[default]
     Offline,
     /// The object or list, null for "not found", or the error that the call fails with.
     /// Any other call ends the render with [`Outcome::Needs`](super::Outcome::Needs).

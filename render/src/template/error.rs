@@ -57,3 +57,67 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// An [`Error`] on its way up, boxed to keep results small.
+#[derive(Debug)]
+pub(crate) struct Fault(pub Box<Error>);
+
+pub(crate) type Result<T> = std::result::Result<T, Fault>;
+
+/// How many frames are kept at each end of a chain.
+const CHAIN_END: usize = 6;
+
+impl Fault {
+    /// Adds the next frame outwards.
+    pub fn within(mut self, frame: Frame) -> Self {
+        if self.0.frames.len() == 2 * CHAIN_END {
+            self.0.frames.remove(CHAIN_END);
+        }
+        self.0.frames.push(frame);
+        self
+    }
+}
+
+impl From<String> for Fault {
+    #[cold]
+    fn from(message: String) -> Self {
+        Self(Box::new(Error {
+            message,
+            frames: Vec::new(),
+        }))
+    }
+}
+
+impl From<&str> for Fault {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        *fault.0
+    }
+}
+
+impl Frame {
+    /// The frame of a syntax error at a byte of `source`.
+    pub(crate) fn at(file: &str, source: &[u8], offset: usize) -> Self {
+        let before = &source[..offset.min(source.len())];
+        Self {
+            file: file.into(),
+            line: 1 + memchr::memchr_iter(b'\n', before).count(),
+            column: before.len() - memchr::memrchr(b'\n', before).map_or(0, |at| at + 1),
+            template: file.into(),
+            expression: String::new(),
+        }
+    }
+}
+
+/// Returns a [`Fault`] with a formatted message.
+macro_rules! fail {
+    ($($arguments:tt)*) => {
+        return Err(format!($($arguments)*).into())
+    };
+}
+pub(crate) use fail;

@@ -1,0 +1,179 @@
+//! What follows from the set of enabled subcharts alone, and so is shared by all renders with that set.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use bytes::Bytes;
+use fleetlab_manifest::yaml;
+
+use super::chart::{Loaded, Source};
+use super::document::split_again;
+use super::instance::Instance;
+use super::render::OPTIONS;
+use super::{Document, Error};
+use crate::template::library::Library;
+use crate::template::syntax;
+
+/// How many sets of subcharts a chart remembers.
+const KEPT_LAYOUTS: usize = 32;
+
+/// Layouts by their charts: the path and the version of each.
+#[derive(Debug, Default)]
+pub(super) struct Layouts(Mutex<BTreeMap<Vec<(String, String)>, Arc<Layout>>>);
+
+#[derive(Debug, Default)]
+pub(super) struct Layout {
+    pub library: Library,
+    /// In the order in which they run.
+    pub pages: Vec<Page>,
+    pub crds: Vec<Crd>,
+}
+
+/// A template whose output counts: any but a partial.
+#[derive(Debug)]
+pub(super) struct Page {
+    pub name: Arc<str>,
+    pub base_path: Arc<str>,
+    /// Its chart's place in the tree of instances, parents first.
+    pub chart: usize,
+    /// Its place among the pages by name.
+    pub rank: usize,
+    /// What it wrote last, so that a document that comes out the same is not parsed again.
+    latest: Mutex<Arc<[Document]>>,
+}
+
+/// A file of `crds/`. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Crd {
+    /// As `CHART/crds/x.yaml`.
+    pub source: String,
+    pub text: Bytes,
+    documents: Arc<OnceLock<Result<Vec<Document>, Error>>>,
+}
+
+impl Crd {
+    /// The file's documents, parsed at most once for all renders of its chart.
+    pub fn documents(&self) -> Result<&[Document], Error> {
+        let parsed = self.documents.get_or_init(|| {
+            let text =
+                yaml::decode(&self.text).map_err(|error| Error::yaml(&self.source, error))?;
+            super::split(&self.source, &text)
+        });
+        parsed.as_deref().map_err(Clone::clone)
+    }
+}
+
+impl Page {
+    pub fn documents(&self, output: &[u8]) -> Result<Arc<[Document]>, Error> {
+        let latest = || self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let before = latest().clone();
+        let documents: Arc<[Document]> = split_again(&self.name, output, &before)?.into();
+        *latest() = documents.clone();
+        Ok(documents)
+    }
+}
+
+impl Layouts {
+    pub fn of(&self, root: &Instance<'_>) -> Result<Arc<Layout>, Error> {
+        let mut charts = Vec::new();
+        flatten(root, root.name.into(), &mut charts);
+        let key = charts
+            .iter()
+            .map(|(path, chart)| (path.clone(), chart.metadata.version.clone()))
+            .collect();
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(layout) = known.get(&key) {
+            return Ok(layout.clone());
+        }
+        let layout = Arc::new(Layout::new(&charts)?);
+        if known.len() >= KEPT_LAYOUTS {
+            known.pop_first();
+        }
+        known.insert(key, layout.clone());
+        Ok(layout)
+    }
+}
+
+fn flatten<'a>(instance: &Instance<'a>, path: String, charts: &mut Vec<(String, &'a Loaded)>) {
+    charts.push((path.clone(), instance.chart));
+    for child in &instance.children {
+        flatten(child, format!("{path}/charts/{}", child.name), charts);
+    }
+}
+
+fn is_partial(path: &str) -> bool {
+    path.rsplit('/')
+        .next()
+        .is_some_and(|name| name.starts_with('_'))
+}
+
+impl Layout {
+    fn new(charts: &[(String, &Loaded)]) -> Result<Self, Error> {
+        let mut layout = Self::default();
+        let mut templates = BTreeMap::<(usize, Arc<str>), (usize, &Source)>::new();
+        for (index, (path, chart)) in charts.iter().enumerate() {
+            let is_library = chart.metadata.chart_type == "library";
+            for source in chart
+                .templates
+                .iter()
+                .filter(|source| !is_library || is_partial(&source.path))
+            {
+                let name = format!("{path}/{}", source.path);
+                templates.insert((name.matches('/').count(), name.into()), (index, source));
+            }
+            layout.crds.extend(crds(path, chart));
+        }
+        // The deepest go first, so that a parent's definitions replace its subcharts'.
+        for ((_, name), (chart, source)) in templates.into_iter().rev() {
+            let unit = match source.unit.get() {
+                Some(unit) => unit.clone(),
+                None => Arc::new(syntax::compile(&name, &source.text, &OPTIONS)?),
+            };
+            layout.library.add(
+                name.clone(),
+                source.text.clone(),
+                source.unit.get_or_init(|| unit).clone(),
+            );
+            if !is_partial(&name) {
+                let base_path = format!("{}/templates", charts[chart].0).into();
+                layout.pages.push(Page {
+                    name,
+                    base_path,
+                    chart,
+                    rank: 0,
+                    latest: Mutex::default(),
+                });
+            }
+        }
+        let mut by_name: Vec<_> = layout.pages.iter_mut().collect();
+        by_name.sort_by(|a, b| a.name.cmp(&b.name));
+        by_name
+            .into_iter()
+            .enumerate()
+            .for_each(|(rank, page)| page.rank = rank);
+        Ok(layout)
+    }
+}
+
+/// In the order in which a walk of the folder meets them.
+fn crds(path: &str, chart: &Loaded) -> Vec<Crd> {
+    let is_manifest = |file: &str| {
+        let extension = file.rsplit_once('.').map_or("", |(_, extension)| extension);
+        ["yaml", "yml", "json"]
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+    };
+    let files = chart
+        .files
+        .iter()
+        .filter(|(file, _)| file.starts_with("crds/") && is_manifest(file));
+    let mut crds: Vec<_> = files
+        .map(|(file, text)| Crd {
+            source: format!("{path}/{file}"),
+            text: text.clone(),
+            documents: Arc::default(),
+        })
+        .collect();
+    crds.sort_by(|a, b| a.source.split('/').cmp(b.source.split('/')));
+    crds
+}
