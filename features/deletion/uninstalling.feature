@@ -80,7 +80,9 @@ Feature: What removing a bundle deletes, and what it leaves
     Scenario: A namespace that was there before stays
       Given on cluster "oslo", I apply:
         """
-        {apiVersion: v1, kind: Namespace, metadata: {name: store}}
+        apiVersion: v1
+        kind: Namespace
+        metadata: {name: store}
         """
       And I deploy repository "kiosk" to cluster "oslo"
       When I delete GitRepo "kiosk"

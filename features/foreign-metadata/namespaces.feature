@@ -48,7 +48,7 @@ Feature: Other parties' labels and annotations on a namespace
         | a commit                      | I replace "3.00" with "3.20" in the file "prices.yaml" of repository "kiosk" |
         | a forced sync                 | I force a sync of GitRepo "kiosk"                                            |
         | a restart of the agent        | the agent on cluster "oslo" restarts                                         |
-        | a resync that changes nothing | I label GitRepo "kiosk" with "reviewed=today"                                |
+        | a resync that changes nothing | I label Bundle "kiosk" with "reviewed=today"                                 |
 
     @fails-with:namespace-metadata-exclusive
     Scenario: A namespace that existed before the bundle keeps all that it had

@@ -41,7 +41,7 @@ Feature: Other parties' labels, annotations and finalizers on deployed objects
         | a commit                      | I replace "3.00" with "3.20" in the file "prices.yaml" of repository "kiosk" |
         | a forced sync                 | I force a sync of GitRepo "kiosk"                                            |
         | a restart of the agent        | the agent on cluster "oslo" restarts                                         |
-        | a resync that changes nothing | I label GitRepo "kiosk" with "reviewed=today"                                |
+        | a resync that changes nothing | I label Bundle "kiosk" with "reviewed=today"                                 |
 
     Scenario: It survives the correction of drift
       Given I commit the file "fleet.yaml" to repository "kiosk":

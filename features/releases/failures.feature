@@ -60,7 +60,9 @@ Feature: Releases that fail
       When I replace "till:1" with "till:2" in the file "till.yaml" of repository "kiosk"
       And I commit the file "loyalty.yaml" to repository "kiosk":
         """
-        {apiVersion: v1, kind: ConfigMap, metadata: {name: loyalty}}
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: loyalty}
         """
       Then Bundle "kiosk" is ErrApplied on cluster "oslo"
       And Bundle "kiosk" reports "resource Deployment/default/till not ready"

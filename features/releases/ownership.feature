@@ -72,7 +72,9 @@ Feature: Who owns an object
     Scenario: An object that another bundle took over in an upgrade outlives its first bundle
       Given repository "pricing" has the file "rules.yaml":
         """
-        {apiVersion: v1, kind: ConfigMap, metadata: {name: rules}}
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: rules}
         """
       And I deploy repository "pricing" to cluster "oslo"
       When I commit the file "prices.yaml" to repository "pricing":

@@ -93,7 +93,9 @@ Feature: Every bundle is a Helm release
       Then Bundle "kiosk" reports 'namespaces "store" not found'
       When on cluster "oslo", I apply:
         """
-        {apiVersion: v1, kind: Namespace, metadata: {name: store}}
+        apiVersion: v1
+        kind: Namespace
+        metadata: {name: store}
         """
       Then Bundle "kiosk" is Ready on cluster "oslo"
 
@@ -121,6 +123,6 @@ Feature: Every bundle is a Helm release
       And I deploy repository "kiosk" to cluster "oslo"
       When on cluster "oslo", I delete Namespace "store"
       Then Bundle "kiosk" is Modified on cluster "oslo"
-      When I label GitRepo "kiosk" with "reviewed=today"
+      When I label Bundle "kiosk" with "reviewed=today"
       Then Bundle "kiosk" is Ready on cluster "oslo"
       And on cluster "oslo", release "store/kiosk" is at revision 1

@@ -7,9 +7,10 @@ use std::rc::{Rc, Weak};
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use fleetlab_plan::read::ChartRef;
 use fleetlab_plan::release;
 use fleetlab_plan::spec::BundleHelmOptions;
-use fleetlab_render::helm::{self, Chart};
+use fleetlab_render::helm::Chart;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -141,18 +142,9 @@ async fn download(
         );
     }
     let (env, options) = (&pass.agent.env, deployment.spec.options.helm());
-    let archive = env
+    let chart = env
         .sources
-        .download_chart(
-            &options.repo,
-            &options.chart,
-            &options.version,
-            &credentials,
-        )
+        .fetch_chart(&ChartRef::of(options), &credentials)
         .await?;
-    Ok(release::Content::of_chart(
-        options,
-        &helm::unpack(&archive)?,
-        &env.profile,
-    ))
+    Ok(release::Content::of_chart(options, &chart, &env.profile))
 }
