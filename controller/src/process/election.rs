@@ -177,3 +177,126 @@ fn is_held(lease: &Lease, sighting: &mut Sighting) -> bool {
     !lease.spec.holder_identity.is_empty()
         && since.elapsed() < Duration::from_secs(lease.spec.lease_duration_seconds.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use fleetlab_sim::{Cluster, Link};
+    use futures::future::{join, join3};
+
+    use super::*;
+    use crate::api::Namespace;
+
+    /// Replicas of one controller, and who worked in each second.
+    struct Replicas {
+        cluster: Cluster,
+        work: RefCell<Vec<(u64, &'static str)>>,
+    }
+
+    impl Replicas {
+        async fn new() -> Self {
+            let cluster = Cluster::new();
+            let namespace = json!({"metadata": {"name": SYSTEM_NAMESPACE}});
+            Kube::new(cluster.client(), "test")
+                .of::<Namespace>(&Key::global(SYSTEM_NAMESPACE))
+                .create(&namespace)
+                .await
+                .unwrap();
+            Self {
+                cluster,
+                work: RefCell::default(),
+            }
+        }
+
+        fn election(&self, name: &str) -> (Election, Link) {
+            let (link, simulation) = (self.cluster.link(name), self.cluster.simulation().clone());
+            (
+                Election::new(
+                    Kube::new(link.client(), "test"),
+                    "test",
+                    name.into(),
+                    Rc::new(move || simulation.now()),
+                ),
+                link,
+            )
+        }
+
+        /// Runs a replica for some seconds, and says whether it lost the Lease before that.
+        async fn run(&self, election: &Election, name: &'static str, seconds: u64) -> bool {
+            let work = async {
+                loop {
+                    self.work
+                        .borrow_mut()
+                        .push((self.cluster.simulation().elapsed().as_secs(), name));
+                    sleep(Duration::from_secs(1)).await;
+                }
+            };
+            timeout(Duration::from_secs(seconds), election.while_leading(work))
+                .await
+                .is_ok()
+        }
+
+        /// The last second in which `a` worked, and the first in which `b` did.
+        fn handover(&self) -> (u64, u64) {
+            let work = self.work.borrow();
+            let terms: Vec<_> = work.chunk_by(|one, other| one.1 == other.1).collect();
+            let [[.., (last, "a")], [(first, "b"), ..]] = terms[..] else {
+                panic!("not one handover: {work:?}")
+            };
+            (*last, *first)
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_standby_takes_over_when_a_killed_leaders_lease_expires() {
+        let replicas = Replicas::new().await;
+        let ((a, _), (b, _)) = (replicas.election("a"), replicas.election("b"));
+        assert_eq!(
+            join(replicas.run(&a, "a", 61), replicas.run(&b, "b", 120)).await,
+            (false, false)
+        );
+        let (_, first) = replicas.handover();
+        assert!((75..=79).contains(&first), "{first}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_leader_that_resigns_is_replaced_at_once() {
+        let replicas = Replicas::new().await;
+        let ((a, _), (b, _)) = (replicas.election("a"), replicas.election("b"));
+        let lead = async {
+            replicas.run(&a, "a", 61).await;
+            a.resign().await;
+        };
+        join(lead, replicas.run(&b, "b", 120)).await;
+        assert_eq!(replicas.handover().1, 62);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_leader_that_is_cut_off_stops_before_the_next_starts() {
+        let replicas = Replicas::new().await;
+        let ((a, link), (b, _)) = (replicas.election("a"), replicas.election("b"));
+        let outages = async {
+            for (after, lasting) in [(21, 4), (36, 30)] {
+                sleep(Duration::from_secs(after)).await;
+                link.cut();
+                sleep(Duration::from_secs(lasting)).await;
+                link.restore();
+            }
+        };
+        assert_eq!(
+            join3(
+                replicas.run(&a, "a", 120),
+                replicas.run(&b, "b", 120),
+                outages
+            )
+            .await,
+            (true, false, ())
+        );
+        let (last, first) = replicas.handover();
+        assert!(
+            (61..=70).contains(&last) && first >= last + 5,
+            "{last} {first}"
+        );
+    }
+}
