@@ -21,6 +21,11 @@ OLDEST_MINOR = 16
 # Beta APIs introduced from 1.24 on are off by default, unless they replace an older beta.
 LAST_DEFAULT_BETA = 23
 DEFAULT_LATE_BETAS = {"flowcontrol.v1beta3"}
+# Its Go type is gone, so its objects are kept as they come.
+POD_SECURITY_POLICY = (
+    "policy/v1beta1 PodSecurityPolicy podsecuritypolicies podsecuritypolicy cluster - 10 25 psp -"
+    " create,delete,deletecollection,get,list,patch,update,watch"
+)
 SCALARS = {
     "bool": "bool",
     "int32": "i32",
@@ -179,7 +184,8 @@ class Tables:
 
     def resources(self) -> list[str]:
         served: list[tuple[str, str, Json, list[Json]]] = []
-        versions = [v["groupVersion"] for g in get("/apis")["groups"] for v in g["versions"]]
+        groups = [g for g in get("/apis")["groups"] if g["name"] in self.go.groups.values()]
+        versions = [v["groupVersion"] for g in groups for v in g["versions"]]
         for api_version in ["v1", *versions]:
             group, _, version = api_version.rpartition("/")
             entries = get(f"/apis/{api_version}" if group else "/api/v1")["resources"]
@@ -196,7 +202,7 @@ class Tables:
                 like = [r for r in served if (r[0], r[2]["kind"]) == (successor, kind)]
                 if like:
                     rows.append(self.row(group, package.split(".")[1], *like[0][2:]))
-        return rows
+        return [*rows, POD_SECURITY_POLICY]
 
     def row(self, group: str, version: str, entry: Json, below: list[Json]) -> str:
         package = next(

@@ -21,6 +21,8 @@
 mod managers;
 mod merge;
 mod set;
+#[cfg(test)]
+mod tests;
 mod typed;
 
 use std::fmt;

@@ -3,13 +3,15 @@
 //! A patch that fails may leave its target half changed.
 
 mod create;
+mod operations;
 mod strategic;
+#[cfg(test)]
+mod tests;
 
-use json_patch::{AddOperation, PatchOperation, ReplaceOperation};
-use serde::Deserialize;
 use serde_json::Value;
 
 pub use create::{create_merge, create_strategic, three_way_merge, three_way_strategic};
+pub use operations::json;
 pub use strategic::strategic;
 
 /// Why a patch cannot be applied or made.
@@ -18,35 +20,12 @@ pub enum Error {
     /// The patch is not of its format, whatever the target.
     #[error("{0}")]
     Malformed(String),
+    /// The patch has too many operations.
+    #[error("{0}")]
+    TooLarge(String),
     /// The patch does not fit its target.
     #[error("{0}")]
     Failed(String),
-}
-
-/// Applies a JSON patch (RFC 6902).
-///
-/// As in Kubernetes, a key that a map lacks can be replaced, and tests equal to null.
-pub fn json(target: &mut Value, patch: &Value) -> Result<(), Error> {
-    let operations = json_patch::Patch::deserialize(patch)
-        .map_err(|error| Error::Malformed(error.to_string()))?;
-    for operation in operations.0 {
-        let path = operation.path();
-        let in_map = path
-            .parent()
-            .and_then(|parent| target.pointer(parent.as_str()))
-            .is_some_and(Value::is_object);
-        let is_absent = in_map && target.pointer(path.as_str()).is_none();
-        let operation = match operation {
-            PatchOperation::Test(test) if is_absent && test.value.is_null() => continue,
-            PatchOperation::Replace(ReplaceOperation { path, value }) if is_absent => {
-                PatchOperation::Add(AddOperation { path, value })
-            }
-            other => other,
-        };
-        json_patch::patch_unsafe(target, &[operation])
-            .map_err(|error| Error::Failed(error.to_string()))?;
-    }
-    Ok(())
 }
 
 /// Applies a merge patch (RFC 7386).

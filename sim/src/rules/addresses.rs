@@ -1,6 +1,6 @@
 //! Cluster IPs and node ports of Services, on a cluster with IPv4 only.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::RangeInclusive;
 
@@ -96,9 +96,8 @@ impl Addresses {
         } else if spec["clusterIP"].is_string() {
             spec.or_put("clusterIPs", json!([spec["clusterIP"]]));
         }
-        let causes = validate::collect(new, |service| self.check(before, service.get("spec")));
         self.assign_node_ports(&mut new["spec"]);
-        causes
+        validate::collect(new, |service| self.check(before, service.get("spec")))
     }
 
     fn assign_ip(&self, before: &Value, spec: &mut Value) {
@@ -137,16 +136,22 @@ impl Addresses {
         let stated = node_ports(spec);
         let mut free = self.node_ports.free().filter(|port| !stated.contains(port));
         if allocates_node_ports(spec) {
-            let ports = spec.items_mut("ports");
-            for index in 0..ports.len() {
-                if ports[index]["nodePort"].is_null() {
-                    // One port shares its node port between protocols.
-                    let twins = ports
-                        .iter()
-                        .filter(|other| other["port"] == ports[index]["port"]);
-                    let shared = twins.filter_map(|twin| twin["nodePort"].as_i64()).next();
-                    ports[index].put("nodePort", shared.or_else(|| free.next()));
-                }
+            // One port shares its node port between protocols.
+            let ports = spec["ports"].items().iter();
+            let mut by_port: BTreeMap<_, _> = ports
+                .filter_map(|port| Some((port["port"].int(), Some(port["nodePort"].as_i64()?))))
+                .collect();
+            for port in spec
+                .items_mut("ports")
+                .iter_mut()
+                .filter(|port| port["nodePort"].is_null())
+            {
+                port.put(
+                    "nodePort",
+                    *by_port
+                        .entry(port["port"].int())
+                        .or_insert_with(|| free.next()),
+                );
             }
         }
         if has_health_check(spec) && spec["healthCheckNodePort"].is_null() {
@@ -179,6 +184,11 @@ impl Addresses {
                 refuse("provided IP is already allocated");
             }
         }
+        if has_family && spec.value["type"] != "ExternalName" && spec.value["clusterIPs"].is_null()
+        {
+            spec.get("clusterIPs")
+                .required("failed to allocate a serviceIP: range is full");
+        }
         let held = node_ports(before);
         let ports = spec.get("ports");
         for port in ports.items().filter(|_| uses_node_ports(spec.value)) {
@@ -187,7 +197,8 @@ impl Addresses {
                 Some(number) if !self.node_ports.range.contains(&number) => port.invalid(
                     "provided port is not in the valid range. The range of valid ports is 30000-32767",
                 ),
-                Some(number) if self.node_ports.taken.contains(&number) => {
+                None if !port.is_set() && allocates_node_ports(spec.value) => port.required("failed to allocate a nodePort: range is full"),
+Some(number) if self.node_ports.taken.contains(&number) => {
                     port.invalid("provided port is already allocated");
                 }
                 _ => {}
@@ -204,10 +215,12 @@ fn carry_over(before: &Value, spec: &mut Value) {
     }
     if allocates_node_ports(before) && allocates_node_ports(spec) {
         let stated = node_ports(spec);
+        let earlier = before["ports"].items().iter();
+        let by_name: BTreeMap<_, _> = earlier
+            .map(|port| (port["name"].text(), port["nodePort"].as_i64()))
+            .collect();
         for port in spec.items_mut("ports") {
-            let mut earlier = before["ports"].items().iter();
-            let same_name = earlier.find(|earlier| earlier["name"] == port["name"]);
-            let number = same_name.and_then(|earlier| earlier["nodePort"].as_i64());
+            let number = by_name.get(port["name"].text()).copied().flatten();
             port.or_put("nodePort", number.filter(|number| !stated.contains(number)));
         }
     }

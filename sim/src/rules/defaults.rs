@@ -19,7 +19,12 @@ pub(super) fn fill(value: &mut Value, name: &'static str) {
         ("apps", name) => apps(value, name),
         ("batch", name) => batch(value, name),
         ("autoscaling", "HorizontalPodAutoscalerSpec") => autoscaler(value, name),
-        ("admissionregistration", name) => admission(value, name),
+        ("admissionregistration", short) => {
+            if name.contains(".v1beta1.") && short.ends_with("Webhook") {
+                lenient_webhook(value);
+            }
+            admission(value, short);
+        }
         (group, name) => others(value, group, name),
     }
 }
@@ -275,6 +280,15 @@ fn autoscaler(spec: &mut Value, name: &str) {
         behavior.or_put("scaleDown.selectPolicy", "Max");
         behavior.or_put("scaleDown.policies", [policy("Percent", 100)]);
     }
+}
+
+/// The beta API had other defaults.
+fn lenient_webhook(webhook: &mut Value) {
+    webhook.or_put("failurePolicy", "Ignore");
+    webhook.or_put("matchPolicy", "Exact");
+    webhook.or_put("sideEffects", "Unknown");
+    webhook.or_put("timeoutSeconds", 30);
+    webhook.or_put("admissionReviewVersions", ["v1beta1"]);
 }
 
 fn admission(value: &mut Value, name: &str) {

@@ -180,6 +180,11 @@ impl Rules {
         };
         outcome.map_err(|error| match (error, change) {
             (patch::Error::Malformed(problem), _) => Refusal::bad_request(problem),
+            (patch::Error::TooLarge(problem), _) => Refusal::new(
+                413,
+                "RequestEntityTooLarge",
+                format!("Request entity too large: {problem}"),
+            ),
             (patch::Error::Failed(_), Change::JsonPatch(_)) => {
                 let message = "the server rejected our request due to an error in our request";
                 Refusal::new(422, "Invalid", message.to_owned())

@@ -77,6 +77,12 @@ impl Rules {
         if causes.is_empty() {
             return Ok(());
         }
-        Err(Refusal::invalid(self.group(), self.kind(), name, causes))
+        // Both APIs of Events go by the core one's name.
+        let group = if self.group() == "events.k8s.io" {
+            ""
+        } else {
+            self.group()
+        };
+        Err(Refusal::invalid(group, self.kind(), name, causes))
     }
 }

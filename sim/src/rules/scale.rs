@@ -122,11 +122,11 @@ impl Rules {
                 .iter_mut()
                 .find(|entry| entry.same_manager(&owner))
             {
-                Some(entry) => {
-                    entry.time = owner.time;
-                    entry.fields.add(owner.fields);
-                }
-                None => managers.0.push(owner),
+                Some(entry) => entry.fields.add(owner.fields),
+                None => managers.0.push(Entry {
+                    time: None,
+                    ..owner
+                }),
             }
         }
         let mut object = fleetlab_manifest::fields::without_managers(live);

@@ -34,16 +34,12 @@ impl Kind {
             .items()
             .iter()
             .find(|entry| entry["name"] == version);
-        let mut entry = entry.cloned().unwrap_or_default();
-        // The older API states once what all versions share.
-        entry.or_put("schema", spec["validation"].clone());
-        entry.or_put("subresources", spec["subresources"].clone());
         Self {
             api_version: format!("{}/{version}", spec["group"].text()),
             name: spec["names"]["kind"].text().to_owned(),
             plural: spec["names"]["plural"].text().to_owned(),
             namespaced: spec["scope"] != "Cluster",
-            version: entry,
+            version: entry.cloned().unwrap_or_default(),
             schema: OnceLock::new(),
             checks: OnceLock::new(),
         }

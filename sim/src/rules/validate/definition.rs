@@ -15,6 +15,11 @@ const ONE_STORED: &str = "must have exactly one version marked as storage versio
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
 
 pub fn definition(crd: At, old: Option<&Value>) {
+    if crd.value["apiVersion"] != "apiextensions.k8s.io/v1" {
+        return crd.get("apiVersion").forbidden(
+            "the simulator takes CustomResourceDefinitions only as apiextensions.k8s.io/v1",
+        );
+    }
     let spec = crd.get("spec");
     let group = spec.get("group");
     let expected = format!("{}.{}", spec.value["names"]["plural"].text(), group.text());
@@ -30,9 +35,7 @@ pub fn definition(crd: At, old: Option<&Value>) {
     if spec.get("scope").require("") {
         spec.get("scope").one_of(&["Cluster", "Namespaced"]);
     }
-    if spec.value["preserveUnknownFields"] == true
-        && crd.value["apiVersion"] == "apiextensions.k8s.io/v1"
-    {
+    if spec.value["preserveUnknownFields"] == true {
         spec.get("preserveUnknownFields").invalid(
             "cannot set to true, set x-kubernetes-preserve-unknown-fields to true in spec.versions[*].schema instead",
         );

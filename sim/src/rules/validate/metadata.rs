@@ -1,5 +1,7 @@
 //! Checks on `metadata` and label selectors, which all kinds share.
 
+use std::collections::BTreeSet;
+
 use fleetlab_manifest::selector::{LabelSelector, Selector};
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,18 +15,8 @@ const ANNOTATIONS_LIMIT: usize = 256 * 1024;
 pub fn metadata(at: At, old: Option<&Value>, name_syntax: fn(&str) -> Vec<String>) {
     let changed = |key: &str| old.is_none_or(|old| old[key] != at.value[key]);
     if let Some(old) = old {
-        let kept = old["finalizers"].items();
-        let added = at.value["finalizers"]
-            .items()
-            .iter()
-            .filter(|name| !kept.contains(name));
-        let mut added: Vec<_> = added.map(Value::to_string).collect();
-        added.sort();
-        if old["deletionTimestamp"].is_string() && !added.is_empty() {
-            at.get("finalizers").forbidden(&format!(
-                "no new finalizers can be added if the object is being deleted, found new finalizers []string{{{}}}",
-                added.join(", ")
-            ));
+        if old["deletionTimestamp"].is_string() {
+            no_new_finalizers(at.get("finalizers"), &old["finalizers"]);
         }
         for field in ["uid", "deletionTimestamp", "deletionGracePeriodSeconds"] {
             at.immutable(old, field);
@@ -54,6 +46,22 @@ pub fn metadata(at: At, old: Option<&Value>, name_syntax: fn(&str) -> Vec<String
     }
     owners(at.get("ownerReferences"));
     finalizers(at.get("finalizers"));
+}
+
+fn no_new_finalizers(at: At, old: &Value) {
+    let [after, before] = [at.value, old].map(|list| {
+        list.items()
+            .iter()
+            .map(Value::to_string)
+            .collect::<BTreeSet<_>>()
+    });
+    let added: Vec<_> = after.difference(&before).map(String::as_str).collect();
+    if !added.is_empty() {
+        at.forbidden(&format!(
+            "no new finalizers can be added if the object is being deleted, found new finalizers []string{{{}}}",
+            added.join(", ")
+        ));
+    }
 }
 
 pub fn labels(at: At) {
