@@ -2,6 +2,7 @@
 
 mod deletion;
 mod definitions;
+mod differential;
 mod faults;
 mod journal;
 mod lists;
@@ -9,4 +10,5 @@ mod rbac;
 mod served;
 mod support;
 mod watches;
+mod workloads;
 mod writes;
