@@ -59,7 +59,7 @@ pub fn main(steps: &Steps) -> ExitCode {
         Command::Test(args) => test::run(&args, steps),
         Command::Steps(args) => steps::run(&args, steps),
         Command::Quirks(args) => quirks::run(&args, steps),
-        Command::Up(args) => up::run(args),
+        Command::Up(args) => up::run(&args, steps),
         Command::Preview(command) => preview::run(command),
         Command::Helm(args) => helm::run(args),
         Command::Kustomize(args) => kustomize::run(args),

@@ -7,3 +7,4 @@ mod reference;
 mod running;
 mod sandbox;
 mod saved_forms;
+mod up;

@@ -7,6 +7,7 @@ mod definitions;
 mod garbage;
 mod namespaces;
 mod roles;
+mod switches;
 
 use std::{
     collections::{BTreeSet, VecDeque},
@@ -17,6 +18,8 @@ pub(crate) use context::Context;
 pub(crate) use definitions::mark_terminating;
 use fleetlab_manifest::object::ObjectId;
 use serde_json::{Value, json};
+pub use switches::Builtin;
+pub(crate) use switches::Switches;
 
 use crate::{
     Entry,
@@ -25,62 +28,6 @@ use crate::{
     storage::{Address, Object},
     workloads,
 };
-
-/// A built-in controller, which [`Cluster::set_enabled`](crate::Cluster::set_enabled) switches.
-/// All but the last two are on from the start.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Builtin {
-    /// Deletes objects whose owners are gone, and carries out foreground and orphaning deletions.
-    GarbageCollector,
-    /// Empties a namespace that is being deleted.
-    Namespaces,
-    /// Keeps a `default` service account in each namespace, and fills in token Secrets.
-    ServiceAccounts,
-    /// Collects the rules of aggregated ClusterRoles, such as `edit`.
-    RoleAggregation,
-    /// Rolls out Deployments.
-    Deployments,
-    /// Gives ReplicaSets their pods.
-    ReplicaSets,
-    /// Rolls out StatefulSets.
-    StatefulSets,
-    /// Rolls out DaemonSets.
-    DaemonSets,
-    /// Runs Jobs, and deletes them after their time to live.
-    Jobs,
-    /// Starts the Jobs of CronJobs.
-    CronJobs,
-    /// Starts and stops pods, as the scheduler and the kubelet do.
-    Pods,
-    /// Binds PersistentVolumeClaims.
-    Claims,
-    /// Gives load balancers an address.
-    LoadBalancers,
-    /// Scales the targets of HorizontalPodAutoscalers.
-    Autoscaler,
-    /// Writes CA bundles where cert-manager's annotations ask for them.
-    CaInjector,
-}
-
-/// The controllers that are off, a bit for each.
-pub(crate) struct Switches(u32);
-
-impl Default for Switches {
-    fn default() -> Self {
-        Self(1 << Builtin::Autoscaler as u32 | 1 << Builtin::CaInjector as u32)
-    }
-}
-
-impl Switches {
-    pub fn is_on(&self, controller: Builtin) -> bool {
-        self.0 & 1 << controller as u32 == 0
-    }
-
-    pub fn set(&mut self, controller: Builtin, is_on: bool) {
-        self.0 = self.0 & !(1 << controller as u32) | u32::from(!is_on) << controller as u32;
-    }
-}
 
 /// An object for one controller to look at.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

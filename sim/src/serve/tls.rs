@@ -5,6 +5,14 @@ use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use tokio_rustls::TlsAcceptor;
 use tower::BoxError;
 
+/// Programs that are built to run in a pod expect the last two, whatever address they are given.
+const NAMES: [&str; 4] = [
+    "127.0.0.1",
+    "localhost",
+    "kubernetes.default",
+    "kubernetes.default.svc",
+];
+
 /// An acceptor with a new certificate for loopback, and the PEM of the authority that signed it.
 pub(super) fn acceptor() -> Result<(TlsAcceptor, String), BoxError> {
     let mut authority = CertificateParams::default();
@@ -15,7 +23,7 @@ pub(super) fn acceptor() -> Result<(TlsAcceptor, String), BoxError> {
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
 
     let key = KeyPair::generate()?;
-    let mut server = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+    let mut server = CertificateParams::new(NAMES.map(String::from))?;
     server
         .distinguished_name
         .push(DnType::CommonName, "fleetlab-sim");

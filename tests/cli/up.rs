@@ -1,0 +1,88 @@
+//! `fleetlab up`.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+
+use crate::sandbox::{SHOP, Sandbox};
+
+struct Up(Child);
+
+impl Up {
+    /// Returns once it serves, with what it has said until then.
+    fn start(sandbox: &Sandbox, args: &[&str]) -> (Self, String) {
+        let mut up = Self(
+            sandbox
+                .command(args)
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        );
+        let lines = BufReader::new(up.0.stderr.as_mut().unwrap())
+            .lines()
+            .map(Result::unwrap);
+        let said = lines
+            .take_while(|line| !line.contains("kubectl --kubeconfig"))
+            .collect();
+        (up, said)
+    }
+}
+
+impl Drop for Up {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_failed_scenario_is_served_as_it_was_left() {
+    let sandbox = Sandbox::with_feature(format!(
+        r#"{SHOP}  Scenario: Wrong
+    When I deploy repository "shop" to cluster "dev"
+    Then on cluster "dev", ConfigMap "shop/page" does not exist
+"#
+    ));
+    let (_up, said) = Up::start(&sandbox, &["up", "features/a.feature:18"]);
+    assert!(said.contains("features/a.feature:20"), "{said}");
+
+    #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
+    rustls::crypto::ring::default_provider()
+        .install_default()
+        .ok();
+    for (context, is_deployed) in [("dev", true), ("prod", false)] {
+        let file = Kubeconfig::read_from(sandbox.path().join("fleetlab.kubeconfig")).unwrap();
+        let options = KubeConfigOptions {
+            context: Some(context.into()),
+            ..Default::default()
+        };
+        let mut config = Config::from_custom_kubeconfig(file, &options)
+            .await
+            .unwrap();
+        config.proxy_url = None;
+        let maps = kube::Api::<ConfigMap>::namespaced(config.try_into().unwrap(), "shop");
+        assert_eq!(maps.get_opt("page").await.unwrap().is_some(), is_deployed);
+    }
+}
+
+#[test]
+fn it_replaces_its_own_kubeconfig_and_no_other() {
+    let theirs = "clusters: []\ncontexts: []\nusers: [{name: me}]\n";
+    let sandbox = Sandbox::new().file("theirs", theirs);
+    sandbox
+        .run(&["up", "--no-controller", "--kubeconfig", "theirs"])
+        .expect(2, &["did not write it"]);
+    assert_eq!(
+        fs::read_to_string(sandbox.path().join("theirs")).unwrap(),
+        theirs
+    );
+
+    let [first, second] = [(); 2].map(|()| {
+        let _up = Up::start(&sandbox, &["up", "--no-controller"]);
+        fs::read_to_string(sandbox.path().join("fleetlab.kubeconfig")).unwrap()
+    });
+    assert_ne!(first, second);
+}
