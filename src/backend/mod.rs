@@ -1,6 +1,7 @@
 //! Where a scenario runs. Steps talk to [`Backend`], and never know which one it is.
 
 mod history;
+pub mod kind;
 pub mod local;
 pub mod management;
 pub mod real;

@@ -1,5 +1,6 @@
 //! The command line: one file per command.
 
+mod git_server;
 mod helm;
 mod kustomize;
 mod preview;
@@ -46,6 +47,8 @@ enum Command {
     Helm(helm::Args),
     /// Build a kustomization with the built-in Kustomize
     Kustomize(kustomize::Args),
+    #[command(hide = true)]
+    GitServer(git_server::Args),
     /// Run the deployable controller, as the local backend does
     #[command(hide = true)]
     Controller(process::Cli),
@@ -61,6 +64,7 @@ pub fn main(steps: &Steps) -> ExitCode {
         Command::Quirks(args) => quirks::run(&args, steps),
         Command::Up(args) => up::run(&args, steps),
         Command::Preview(command) => preview::run(command),
+        Command::GitServer(args) => git_server::run(args),
         Command::Helm(args) => helm::run(args),
         Command::Kustomize(args) => kustomize::run(args),
         Command::Controller(args) => Ok(process::run(args)),

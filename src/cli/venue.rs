@@ -7,6 +7,7 @@ use anyhow::ensure;
 use fleetlab_plan::quirk::Profile;
 
 use super::ProfileArgs;
+use crate::backend::kind::Kind;
 use crate::backend::local::Local;
 use crate::backend::real::{Venue, interrupt};
 use crate::report::shell_word;
@@ -17,6 +18,8 @@ enum On {
     Sim,
     /// Real etcd, kube-apiserver and kube-controller-manager processes
     Local,
+    /// kind clusters in Docker, with the controller deployed in them
+    Kind,
 }
 
 /// Where scenarios run.
@@ -62,6 +65,7 @@ impl VenueArgs {
         }
         Ok(match self.on {
             On::Sim => None,
+            On::Kind => Some(Arc::new(Kind::new()?)),
             On::Local => Some(Arc::new(Local::new(self.fleet_bin.as_deref())?)),
         })
     }

@@ -423,6 +423,14 @@ impl<'a> Request<'a> {
         self.delete_with(Propagation::Background, None).await
     }
 
+    /// Deletes a pod without the grace period in which its containers could finish.
+    pub async fn delete_now(self) -> Result<bool, ApiError> {
+        self.delete_as(
+            &json!({"propagationPolicy": Propagation::Background, "gracePeriodSeconds": 0}),
+        )
+        .await
+    }
+
     /// Deletes the object, unless a `uid` is given and it has another one by now.
     pub async fn delete_with(
         self,
@@ -433,11 +441,15 @@ impl<'a> Request<'a> {
         if let Some(uid) = uid {
             options["preconditions"] = json!({"uid": uid});
         }
+        self.delete_as(&options).await
+    }
+
+    async fn delete_as(self, options: &Value) -> Result<bool, ApiError> {
         let reply = self.kube.send(
             Method::DELETE,
             self.path(),
             JSON,
-            serde_json::to_vec(&options)?,
+            serde_json::to_vec(options)?,
         );
         Ok(found(reply.await)?.is_some())
     }

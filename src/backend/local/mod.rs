@@ -6,11 +6,10 @@ mod kubelet;
 mod own;
 mod processes;
 pub mod programs;
-mod proxy;
-mod relay;
 mod stock;
 
 use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,18 +21,17 @@ use futures::future::try_join_all;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::real::{Lab, Venue, install, progress};
+use super::real::{GitBackend, GitServer, Lab, Proxy, Relay, Venue, install, progress};
 use super::{ClusterId, NewCluster, Skip, SourceChange, private_folder};
 use control_plane::ControlPlane;
 use distribution::{Agent, Distribution, Stage, file_name};
 use kubelet::Kubelet;
 use processes::Processes;
 use programs::Programs;
-use proxy::Proxy;
-use relay::Relay;
 
 /// Each takes about 400 MiB of memory.
 const MOST_CLUSTERS: usize = 8;
+const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
 /// The programs of the local backend. Each scenario gets new processes.
 pub struct Local {
@@ -135,12 +133,16 @@ impl Lab for LocalLab {
 
     async fn start_management(&mut self) -> anyhow::Result<kube::Client> {
         let (hosts, git) = (self.hosts.clone(), self.programs.git.clone());
+        let git = GitServer::Program(GitBackend {
+            git,
+            repositories: repositories(&self.folder),
+        });
         self.proxy = Proxy {
             hosts,
-            repositories: repositories(&self.folder),
             git,
+            registry: Default::default(),
         }
-        .serve()
+        .serve(LOOPBACK)
         .await?;
         let id = ClusterId::management();
         let hub = self.start_plane(&id).await?;
@@ -183,7 +185,7 @@ impl Lab for LocalLab {
         let hub = &self.planes[&ClusterId::management()];
         if !self.relays.contains_key(cluster) {
             self.relays
-                .insert(cluster.clone(), Relay::to(hub.port).await?);
+                .insert(cluster.clone(), Relay::on(LOOPBACK, hub.port).await?);
         }
         let stage = Stage {
             processes: &mut self.controllers,

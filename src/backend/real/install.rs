@@ -95,3 +95,16 @@ pub fn controller_flags(settings: &Settings) -> Vec<String> {
         .map(|(flag, _)| flag.to_owned());
     on.chain([format!("--shard-id={shard_id}")]).collect()
 }
+
+/// A kubeconfig for one `cluster` entry, with a bearer token.
+pub fn kubeconfig(cluster: Value, token: &str, namespace: &str) -> String {
+    let config = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "fleetlab",
+        "contexts": [{"name": "fleetlab", "context": {"cluster": "fleetlab", "user": "fleetlab", "namespace": namespace}}],
+        "clusters": [{"name": "fleetlab", "cluster": cluster}],
+        "users": [{"name": "fleetlab", "user": {"token": token}}],
+    });
+    config.to_string()
+}

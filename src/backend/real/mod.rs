@@ -2,12 +2,16 @@
 
 pub mod discovery;
 mod evidence;
+mod git_backend;
 mod install;
 pub mod interrupt;
 mod lab;
+mod proxy;
 mod record;
+mod relay;
 mod timers;
 mod watcher;
+pub mod web;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -27,9 +31,12 @@ use super::{
     Version, lock,
 };
 use crate::report::Mask;
-pub use install::{agent_token, controller_flags, install};
+pub use git_backend::GitBackend;
+pub use install::{agent_token, controller_flags, install, kubeconfig};
 pub use lab::{Lab, Venue, eventually};
+pub use proxy::{GitServer, Proxy};
 use record::Record;
+pub use relay::Relay;
 use timers::LONGEST_DEFAULT;
 use watcher::Watcher;
 

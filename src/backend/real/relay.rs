@@ -1,20 +1,23 @@
-//! A TCP relay on loopback that can be cut: an agent's way to the management cluster.
+//! A TCP relay that can be cut: an agent's way to the management cluster.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use tokio::io::copy_bidirectional;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::spawn_local;
 
-pub(super) struct Relay {
+/// Passes connections on to a port of loopback.
+pub struct Relay {
+    /// Where it listens.
     pub port: u16,
     is_up: watch::Sender<bool>,
 }
 
 impl Relay {
-    pub async fn to(target: u16) -> std::io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    /// Listens on this address of the machine, until the scenario ends.
+    pub async fn on(address: IpAddr, target: u16) -> std::io::Result<Self> {
+        let listener = TcpListener::bind((address, 0)).await?;
         let (port, (is_up, state)) = (listener.local_addr()?.port(), watch::channel(true));
         spawn_local(async move {
             while let Ok((near, _)) = listener.accept().await {
