@@ -18,7 +18,7 @@ use fleetlab_controller::webhook::Receiver;
 use fleetlab_controller::{agent, images, manager};
 use fleetlab_manifest::object::ObjectId;
 use fleetlab_plan::quirk::Profile;
-use fleetlab_sim::{Cluster, Crds, Entry, Link, Requests, Simulation, Verb};
+use fleetlab_sim::{Chaos, Cluster, Crds, Entry, Link, Requests, Simulation, Verb};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tokio::sync::Notify;
@@ -36,6 +36,8 @@ const QUIET: Duration = Duration::from_secs(60);
 const MOMENT: Duration = Duration::from_millis(250);
 /// A fleet that still changes after this long never settles.
 const PATIENCE: Duration = Duration::from_secs(3600);
+/// With any seed but 0, a controller's request takes up to this long, so events fall in another order.
+const LONGEST_DELAY: Duration = Duration::from_millis(10);
 
 static CRDS: LazyLock<Crds> =
     LazyLock::new(|| Crds::new(management::crds()).expect("the controller's CRDs are valid"));
@@ -43,6 +45,7 @@ static CRDS: LazyLock<Crds> =
 /// A simulated fleet. It must be started, and used, inside a `LocalSet` on a paused runtime.
 pub struct SimBackend {
     simulation: Simulation,
+    delay: Duration,
     hosts: Hosts,
     env: Environment,
     settings: Rc<RefCell<Settings>>,
@@ -73,6 +76,11 @@ impl SimBackend {
         Ok(Self {
             env: Environment::new(profile, hosts.sources(), move || clock.now(), random_key),
             simulation,
+            delay: if seed == 0 {
+                Duration::ZERO
+            } else {
+                LONGEST_DELAY
+            },
             hosts,
             settings: Rc::default(),
             controllers: Vec::new(),
@@ -91,6 +99,15 @@ impl SimBackend {
 
     fn hub(&self) -> Cluster {
         self.simulation.cluster(&ClusterId::management().label())
+    }
+
+    fn link(&self, cluster: &Cluster, actor: &str) -> Link {
+        let link = cluster.link(actor);
+        link.set_chaos(Chaos {
+            delay: self.delay,
+            ..Chaos::default()
+        });
+        link
     }
 
     fn observe(&self) {
@@ -126,7 +143,7 @@ impl SimBackend {
         hub: &Cluster,
         run: impl AsyncFn(kube::Client, Environment) -> T + 'static,
     ) -> Process {
-        let (client, settings) = (hub.client_as(actor), self.settings.clone());
+        let (client, settings) = (self.link(hub, actor).client(), self.settings.clone());
         Process::spawn(self.reporter(actor), &self.env, async move |mut env| {
             env.settings = settings.borrow().clone();
             run(client.clone(), env).await
@@ -135,9 +152,9 @@ impl SimBackend {
 
     fn join(&mut self, id: ClusterId, cluster: Cluster) {
         let actor = agent_of(&id);
-        let link = self.hub().link(&actor);
+        let link = self.link(&self.hub(), &actor);
         let upstream = link.service_account_client(&id.namespace(), AGENT_ACCOUNT);
-        let (downstream, key) = (cluster.client_as(&actor), id.0.clone());
+        let (downstream, key) = (self.link(&cluster, &actor).client(), id.0.clone());
         let agent = Process::spawn(self.reporter(&actor), &self.env, async move |env| {
             // By then the controller has made the agent's service account.
             tokio::time::sleep(MOMENT).await;
