@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use super::Error;
 use super::instance::Instance;
 use crate::template::heap::Heap;
-use crate::template::value::{Map, Value};
+use crate::template::value::{Map, Numbers, Value};
 
 /// A schema, compiled when a render first needs it.
 #[derive(Debug)]
@@ -100,7 +100,7 @@ pub(super) fn validate<'a>(
         };
         let problems = match schema.compiled.get_or_init(|| schema.compile()) {
             Compiled::Ready(validator) => {
-                let values = Value::Map(values).to_json(heap)?;
+                let values = Value::Map(values).to_json(heap, Numbers::Integers)?;
                 if validator.is_valid(&values) {
                     continue;
                 }

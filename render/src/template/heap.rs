@@ -10,6 +10,7 @@ use bumpalo::Bump;
 use super::error::{Fault, Result};
 use super::limits;
 use super::syntax::Unit;
+use super::value::Value;
 
 /// An arena larger than this is not kept for the thread's next run.
 const KEPT_BYTES: usize = 8 << 20;
@@ -110,6 +111,15 @@ impl Heap {
     pub fn refuse(&self, limit: &str, amount: usize, unit: &str) -> Fault {
         self.refused.set(true);
         format!("exceeded the {limit} limit of {amount} {unit}").into()
+    }
+
+    /// Turns an error into its message, as many of Helm's functions do, unless it came from a limit.
+    pub fn excuse(&self, fault: Fault) -> Result<Value<'_>> {
+        if self.refused.get() {
+            Err(fault)
+        } else {
+            Ok(Value::copied(self, fault.0.message))
+        }
     }
 
     /// Swallows an error, as many of Sprig's functions do, unless it came from a limit.

@@ -7,6 +7,7 @@ use fleetlab_manifest::yaml;
 
 use super::json::{afford_parsing, from_json, or_empty};
 use super::prelude::*;
+use super::toml::{from_toml, to_toml};
 use crate::helm::{Lookup, Lookups};
 use crate::template::value::Numbers;
 
@@ -26,7 +27,18 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     function("mustToYaml", &[Any], |m, a| to_yaml(m.heap, a[0])),
     function("toYamlPretty", &[Any], |m, a| {
-        or_empty(m.heap, to_yaml(m.heap, a[0]))
+        let json = a[0].to_json(m.heap, Numbers::Floats);
+        or_empty(
+            m.heap,
+            json.and_then(|json| without_last_break(m.heap, &yaml::to_string_indented(&json))),
+        )
+    }),
+    function("toToml", &[Any], |m, a| {
+        to_toml(m, a[0]).or_else(|fault| m.heap.excuse(fault))
+    }),
+    function("mustToToml", &[Any], |m, a| to_toml(m, a[0])),
+    function("fromToml", &[Str], |m, a| {
+        as_map(m.heap, from_toml(m.heap, a[0]), "")
     }),
     function("fromYaml", &[Str], |m, a| {
         as_map(m.heap, from_yaml(m.heap, a[0]), YAML_MISMATCH)
@@ -105,13 +117,16 @@ fn lookup<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Value<'a>> {
 }
 
 pub(crate) fn to_yaml<'a>(heap: &'a Heap, value: Value<'a>) -> Result<Value<'a>> {
-    let text = yaml::to_string(&value.to_json(heap)?);
+    without_last_break(
+        heap,
+        &yaml::to_string(&value.to_json(heap, Numbers::Integers)?),
+    )
+}
+
+fn without_last_break<'a>(heap: &'a Heap, text: &str) -> Result<Value<'a>> {
     heap.admit_text(text.len())?;
     heap.owe(text.len() / 8);
-    Ok(Value::copied(
-        heap,
-        text.strip_suffix('\n').unwrap_or(&text),
-    ))
+    Ok(Value::copied(heap, text.strip_suffix('\n').unwrap_or(text)))
 }
 
 fn from_yaml<'a>(heap: &'a Heap, text: Value<'a>) -> Result<Value<'a>> {
@@ -151,21 +166,13 @@ fn decoded<'a>(
                 wanted.type_name()
             )
         }
-        Err(fault) => {
-            let message = fault.0.message.clone();
-            heap.forgive::<()>(Err(fault))?;
-            message
-        }
+        Err(fault) => return heap.excuse(fault).map(Err),
     };
     Ok(Err(Value::copied(heap, message)))
 }
 
 /// A failure becomes a map with the one key `Error`.
-pub(super) fn as_map<'a>(
-    heap: &'a Heap,
-    result: Result<Value<'a>>,
-    prefix: &str,
-) -> Result<Value<'a>> {
+fn as_map<'a>(heap: &'a Heap, result: Result<Value<'a>>, prefix: &str) -> Result<Value<'a>> {
     Ok(match decoded(heap, result, Dict, prefix)? {
         Ok(Value::Nil) => Value::Map(if prefix.is_empty() {
             Map::nil(heap)

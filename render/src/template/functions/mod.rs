@@ -4,6 +4,7 @@
 
 mod builtin;
 mod case;
+mod crypto;
 mod dates;
 mod dicts;
 mod encoding;
@@ -16,6 +17,7 @@ mod paths;
 mod patterns;
 mod random;
 mod strings;
+mod toml;
 mod urls;
 mod versions;
 mod words;
@@ -139,6 +141,8 @@ impl fmt::Debug for Function {
 static COMMON: &[&[Function]] = &[
     builtin::FUNCTIONS,
     case::FUNCTIONS,
+    crypto::certificates::FUNCTIONS,
+    crypto::passwords::FUNCTIONS,
     dates::FUNCTIONS,
     dicts::FUNCTIONS,
     encoding::FUNCTIONS,

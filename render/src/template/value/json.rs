@@ -8,8 +8,8 @@ use crate::template::error::{Result, fail};
 use crate::template::format;
 use crate::template::heap::Heap;
 
-/// What JSON's integers become.
-#[derive(Clone, Copy)]
+/// What whole numbers are.
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Numbers {
     /// `float64`, as when Go decodes into `any`.
     Floats,
@@ -88,12 +88,18 @@ impl<'a> Value<'a> {
         })
     }
 
-    /// The value as JSON, in which a whole float is an integer.
-    pub fn to_json(self, heap: &'a Heap) -> Result<Json> {
-        self.json_within(heap, 0, &mut 0)
+    /// The value as JSON. `whole` says what a float without a fraction becomes.
+    pub fn to_json(self, heap: &'a Heap, whole: Numbers) -> Result<Json> {
+        self.json_within(heap, whole, 0, &mut 0)
     }
 
-    fn json_within(self, heap: &'a Heap, depth: usize, size: &mut usize) -> Result<Json> {
+    fn json_within(
+        self,
+        heap: &'a Heap,
+        whole: Numbers,
+        depth: usize,
+        size: &mut usize,
+    ) -> Result<Json> {
         heap.visit(depth)?;
         heap.owe(4);
         *size += NODE_BYTES + self.bytes().len();
@@ -102,7 +108,7 @@ impl<'a> Value<'a> {
             let mut object = serde_json::Map::new();
             for (key, value) in entries {
                 *size += key.len();
-                let value = value.json_within(heap, depth + 1, size)?;
+                let value = value.json_within(heap, whole, depth + 1, size)?;
                 object.insert(String::from_utf8_lossy(key).into_owned(), value);
             }
             Ok(Json::Object(object))
@@ -110,7 +116,12 @@ impl<'a> Value<'a> {
         match self.marshalled(heap)? {
             Self::Bool(value) => Ok(value.into()),
             Self::Int(number, _) => Ok(number.into()),
-            Self::Float(number) => Ok(float_to_json(number)),
+            Self::Float(number)
+                if whole == Numbers::Integers && number.fract() == 0.0 && number.abs() < 1e15 =>
+            {
+                Ok((number as i64).into())
+            }
+            Self::Float(number) => Ok(number.into()),
             text @ Self::Str(_) => Ok(text.text().into()),
             Self::Map(map) => object(&mut map.iter()),
             Self::Record(record) => {
@@ -119,20 +130,9 @@ impl<'a> Value<'a> {
             }
             Self::List(list) => list
                 .iter()
-                .map(|item| item.json_within(heap, depth + 1, size))
+                .map(|item| item.json_within(heap, whole, depth + 1, size))
                 .collect(),
             _ => Ok(Json::Null),
         }
-    }
-}
-
-/// Go writes a whole float's shortest digits, padded with zeros, and those are read as an integer.
-fn float_to_json(number: f64) -> Json {
-    if number.fract() != 0.0 || number.abs() >= 1e20 {
-        number.into()
-    } else if number.abs() < 1e15 {
-        (number as i64).into()
-    } else {
-        serde_json::from_str(&number.to_string()).unwrap_or_default()
     }
 }
