@@ -284,14 +284,16 @@ impl Rules {
                     ..Refusal::new(409, "Conflict", error.to_string())
                 },
             })?;
-        self.decode(
-            &mut object,
-            Decoder {
-                keeps_nulls: true,
-                ..Decoder::as_stored()
-            },
-        )
-        .map_err(|problem| failed("convert new", &problem))?;
+        if live.is_none_or(|live| !fields::same_but_for_managers(live, &object)) {
+            self.decode(
+                &mut object,
+                Decoder {
+                    keeps_nulls: true,
+                    ..Decoder::as_stored()
+                },
+            )
+            .map_err(|problem| failed("convert new", &problem))?;
+        }
         object.or_put("metadata", json!({}));
         let repeated = request
             .duplicates

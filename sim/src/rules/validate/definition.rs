@@ -286,8 +286,10 @@ fn list_type(at: At) {
         let property = properties.key(key.text());
         if !property.is_set() {
             keys.invalid("entries must all be names of item properties");
-        } else if !at.value["items"]["required"].items().contains(key) {
-            property.get("default").require(
+        } else if !at.value["items"]["required"].items().contains(key)
+            && !property.get("default").is_set()
+        {
+            property.get("default").required(
                 "this property is in x-kubernetes-list-map-keys, so it must have a default or be a required property",
             );
         }

@@ -122,11 +122,15 @@ fn spec(at: At) {
     at.get("restartPolicy")
         .one_of(&["Always", "OnFailure", "Never"]);
     at.unique("volumes", "name");
-    let volumes: BTreeSet<_> = at.value["volumes"]
+    let claims = at
+        .root()
+        .value
+        .at("spec.volumeClaimTemplates")
         .items()
         .iter()
-        .map(|volume| volume["name"].text())
-        .collect();
+        .map(|claim| &claim["metadata"]);
+    let volumes = at.value["volumes"].items().iter().chain(claims);
+    let volumes: BTreeSet<_> = volumes.map(|volume| volume["name"].text()).collect();
     let mut seen = BTreeSet::new();
     for list in ["containers", "initContainers"].map(|key| at.get(key)) {
         for (container, value) in list.items().zip(list.value.items()) {

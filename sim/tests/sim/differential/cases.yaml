@@ -128,6 +128,12 @@ cases:
   - [try Widget/a, {checked: {object: {metadata: {name: a}}}}]
   - [try Widget/a, {spec: {keyed: [{id: a}, {id: a, port: 80}], unique: [a, a]}}]
   - [try Widget/a, {checked: {word: ab, ratio: 2.0, port: a, object: {apiVersion: v1, kind: A, metadata: {name: a, odd: 1}, any: null}}}]
+  custom-rules:
+  - [create Widget/a, {checked: {range: {low: 7}}}]
+  - [create Widget/a, {checked: {range: {high: 9}}}]
+  - [create Widget/a, {checked: {range: {high: a}}}]
+  - [create Widget/a, {checked: {range: {high: 2}}}]
+  - [merge Widget/a, {checked: {range: {high: 1}}}]
   invalid-definitions:
   - [try CustomResourceDefinition/things.example.test, {spec: {<<: *crd, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {a: {type: array}, b: {type: text}, c: {type: string, pattern: "a", default: b}}}}}]}}]
   - [try CustomResourceDefinition/things.example.test, {spec: {<<: *crd, versions: [{name: v1, served: true, storage: true}]}}]
@@ -154,3 +160,9 @@ cases:
   - [merge Widget/a/scale, {spec: {replicas: 1}}]
   - [get Widget/a, null]
   - [force Widget/a/scale, {spec: {replicas: 2}}]
+
+  # Differences that public charts showed.
+  a-stateful-set-mounts-its-claims:
+  - [try StatefulSet/a, {spec: {<<: *runs, volumeClaimTemplates: [{metadata: {name: data}, spec: *claim}], template: {metadata: {labels: {app: a}}, spec: {containers: [{<<: *main, volumeMounts: [{name: data, mountPath: /a}]}]}}}}]
+  a-list-key-may-default-to-nothing:
+  - [try CustomResourceDefinition/things.example.test, {spec: {<<: *crd, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {a: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name], items: {type: object, properties: {name: {type: string, default: ""}}}}}}}}]}}]

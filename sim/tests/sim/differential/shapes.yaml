@@ -115,3 +115,12 @@ definition:
                 some: {type: object, minProperties: 1, maxProperties: 2, additionalProperties: {type: string}}
                 either: {type: object, properties: {a: {type: string}, b: {type: string}}, oneOf: [{required: [a]}, {required: [b]}]}
                 object: {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true}
+                range:
+                  type: object
+                  x-kubernetes-validations:
+                  - {rule: "self.low <= self.high", message: low is above high}
+                  - {rule: "self.low != 7", reason: FieldValueForbidden, fieldPath: .low}
+                  - {rule: "self.high != 9", messageExpression: "'high is ' + 'nine'"}
+                  properties:
+                    low: {type: integer, default: 0}
+                    high: {type: integer, default: 0, x-kubernetes-validations: [{rule: self >= oldSelf}]}
