@@ -128,7 +128,7 @@ Feature: Helm values that are filled in for each cluster
       """
       helm:
         values:
-          title: |
+          title: |-
             Zones:
             ${ range .ClusterValues.zones }[${ . }]${ end }
       """

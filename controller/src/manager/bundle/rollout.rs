@@ -40,14 +40,6 @@ impl Manager {
             .collect();
         let rollout = Rollout::new(bundle.spec.rollout_strategy.as_ref(), &clusters)
             .context("failed to update partitions")?;
-        if let Some(content) = targets
-            .prepared
-            .content
-            .as_ref()
-            .filter(|_| !clusters.is_empty())
-        {
-            self.store_content(kube, content).await?;
-        }
 
         let existing = self.store.deployments_of(&key);
         let mut standings: Vec<Standing> = (targets.clusters.iter())
@@ -68,25 +60,28 @@ impl Manager {
             }
         };
 
-        let due = targets
-            .clusters
-            .iter()
-            .zip(&standings)
-            .filter(|((member, _), standing)| standing.exists && member.provisioned);
-        let writes = due.filter_map(|((member, outcome), standing)| {
-            let (wanted, old) = (
-                outcome.as_ref().as_ref().ok()?,
-                existing.get(&member.namespace),
-            );
-            Some(self.put_deployment(
+        let due: Vec<_> = (targets.clusters.iter().zip(&standings))
+            .filter(|((member, _), standing)| standing.exists && member.provisioned)
+            .filter_map(|((member, outcome), standing)| {
+                Some((&**member, outcome.as_ref().as_ref().ok()?, standing))
+            })
+            .collect();
+        if let Some(content) = &targets.prepared.content
+            && due.iter().any(|(_, _, standing)| standing.staged)
+        {
+            self.store_content(kube, content).await?;
+        }
+        let writes = due.into_iter().map(|(member, wanted, standing)| {
+            let old = existing.get(&member.namespace).map(|old| &**old);
+            self.put_deployment(
                 kube,
                 bundle,
                 &targets.prepared,
                 member,
                 wanted,
                 standing,
-                old.map(|old| &**old),
-            ))
+                old,
+            )
         });
         let written = in_parallel(writes).await;
         drop(existing);
