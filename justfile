@@ -1,0 +1,38 @@
+tools := justfile_directory() / "target/tools"
+fleetlab := "cargo run --release --quiet --"
+
+export PATH := tools / "bin:" + env("PATH")
+
+# List the recipes
+default:
+    @just --list --unsorted
+
+# Run every test, and every feature on the simulator
+test *filter:
+    cargo test {{ filter }}
+
+# Check formatting and lints
+lint: tools
+    cargo fmt --check
+    cargo clippy --all-targets -- --deny warnings
+    shellcheck .ci/run scripts/*
+
+# Install etcd, the Kubernetes servers, kubectl, helm and kustomize into target/tools
+tools:
+    scripts/install-tools "{{ tools }}"
+
+# Run the scenarios tagged @e2e on kind. Needs Docker and kind
+e2e *flags="--tags @e2e":
+    {{ fleetlab }} test --on kind {{ flags }}
+
+# Run features on real API servers, with no containers
+local *flags: tools
+    {{ fleetlab }} test --on local {{ flags }}
+
+# Run features on stock Fleet, from the folder FLEET_BIN, and on its imitation, and compare
+cross-check *flags: tools
+    {{ fleetlab }} test --on local --fleet-bin "$FLEET_BIN" --cross-check {{ flags }}
+
+# Measure speed, beside the real tools. Stock Fleet is measured too if FLEET_BIN is set
+bench *filter: tools
+    cargo bench --bench '*' {{ filter }}
