@@ -93,3 +93,13 @@ Feature: Fleet's own ImageScan
     When I replace "web:tag" with "wbe:tag" in the file "images.yaml" of repository "shop"
     Then GitRepo "shop" reports 'images.yaml:7: marker {"$imagescan": "wbe:tag"} updates nothing'
     And GitRepo "shop" has a Warning event "images.yaml:7"
+
+  Scenario: A scan that names no GitRepo is reported
+    When I apply:
+      """
+      apiVersion: fleet.cattle.io/v1alpha1
+      kind: ImageScan
+      metadata: {name: stray}
+      spec: {gitrepoName: shpo, tagName: stray, image: registry.test/web}
+      """
+    Then ImageScan "stray" has a Warning event '"shpo" names no GitRepo'

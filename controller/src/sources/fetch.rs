@@ -63,7 +63,7 @@ impl Sources {
                 &Reference::Revision(revision.into()),
             )
             .await?;
-        let tree = self.git.tree(&address.url, &credentials, &commit).await?;
+        let tree = self.checkout(&address.url, &credentials, &commit).await?;
         let folder = path::join("", &address.folder);
         read_folder(&*tree, &folder).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {

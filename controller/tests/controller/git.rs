@@ -295,6 +295,11 @@ async fn only_network_urls_are_followed_and_no_password_is_shown() {
         "{error}"
     );
     assert_eq!(server.authorizations(), [BASIC]);
+    let malformed = git
+        .resolve("http://ali:se/same@git.test/shop", &credentials, &master())
+        .await
+        .unwrap_err();
+    assert!(!malformed.to_string().contains("same"), "{malformed}");
 }
 
 #[tokio::test]
@@ -546,4 +551,55 @@ async fn ssh_keeps_the_contract_and_checks_both_keys() {
     shop.check_contract(&*git, &url, &credentials("client", "host.pub"))
         .await;
     shop.git(&["fsck", "--strict", "--full"]);
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn submodules_are_read_at_their_commits_and_only_the_same_host_gets_the_login() {
+    let (shop, work, cache) = (
+        Shop::new(),
+        TempDir::new().unwrap(),
+        TempDir::new().unwrap(),
+    );
+    let home = Server::http(http_backend(shop.path().into(), true)).await;
+    let away = Server::http(http_backend(shop.path().into(), true)).await;
+    let include = |name: &str, folder: &str, url: &str, commit: &str| {
+        let run = |arguments: &[&str]| output(git(work.path()).args(arguments));
+        let modules = format!(
+            "[submodule \"it\"]\r\npath = {folder}\r\nurl = {url}\r\n[submodule \"gone\"]\r\npath = gone"
+        );
+        shop.hosts
+            .git
+            .commit(
+                name,
+                "master",
+                changes(&[(".gitmodules", &modules)]),
+                "Declare",
+                TIME,
+            )
+            .unwrap();
+        output(git(work.path()).arg("clone").arg(shop.path().join(name)));
+        run(&[
+            "-C",
+            name,
+            "update-index",
+            "--add",
+            "--cacheinfo",
+            &format!("160000,{commit},{folder}"),
+        ]);
+        run(&["-C", name, "commit", "-m", "Include"]);
+        run(&["-C", name, "push"]);
+        run(&["-C", name, "rev-parse", "HEAD"])
+    };
+    let middle = include("middle", "shop", &format!("{}/shop", away.url), &shop.first);
+    let outer = include("outer", "vendor/middle", "../middle", &middle);
+
+    let tree = network(cache.path(), Mode::Controller)
+        .checkout(&format!("{}/outer", home.url), &login(), &outer)
+        .await
+        .unwrap();
+    assert_eq!(tree.list("vendor/middle").unwrap().len(), 2);
+    assert_eq!(tree.read("vendor/middle/shop/app/b.yaml").unwrap(), "2");
+    assert_eq!(home.authorizations(), [BASIC; 4]);
+    assert_eq!(away.authorizations(), [""; 2]);
 }

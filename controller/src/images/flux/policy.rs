@@ -69,7 +69,7 @@ impl Reconciled for ImagePolicySpec {
         };
         let downgrade = before
             .as_ref()
-            .and_then(|before| run.downgrade(&rule, &scan, &before, &latest));
+            .and_then(|before| run.downgrade(&rule, &scan, before, &latest));
         if let Some(downgrade) = downgrade.as_ref().filter(|_| current.is_none()) {
             if spec.refuse_downgrades {
                 return Err(Failure::waiting(

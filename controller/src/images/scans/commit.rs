@@ -15,18 +15,31 @@ use super::{ImageScan, SCANNED, Scanner, interval};
 use crate::api::GitRepo;
 use crate::images::markers::{self, SCAN_KEY};
 use crate::images::{DEFAULT_MESSAGE, report, secrets};
-use crate::runtime::{Events, Key, Kind, Kube, Next};
+use crate::runtime::{EventType, Events, Key, Kind, Kube, Next};
 use crate::sources::{Author, Commit, Credentials, Push, Reference};
 
 const SYNCED: &str = "ImageSynced";
 
 impl Scanner {
     pub(super) async fn commit(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
-        let Some(repo) = self.repos.get(key).filter(|repo| self.is_ours(Some(repo))) else {
+        let repo = self.repos.get(key);
+        if !self.is_ours(repo.as_deref()) {
             return Ok(Next::OnChange);
-        };
+        }
         let mut scans = self.scans.in_namespace(&key.namespace);
         scans.retain(|scan| scan.spec.gitrepo_name == key.name);
+        let Some(repo) = repo else {
+            let message = format!(
+                "nothing is committed: gitrepoName {:?} names no GitRepo in this namespace",
+                key.name
+            );
+            for scan in &scans {
+                Events::about(&**scan, kube, &self.env)
+                    .record(EventType::Warning, "NoGitRepo", &message)
+                    .await;
+            }
+            return Ok(Next::OnChange);
+        };
         let awaits_first_scan =
             |scan: &Rc<ImageScan>| !scan.spec.suspend && scan.status.conditions.is_empty();
         if scans.is_empty() || scans.iter().any(awaits_first_scan) {
@@ -81,6 +94,10 @@ impl Scanner {
                 failed.status.conditions.message(SCANNED)
             );
         }
+        ensure!(
+            !repo.status.conditions.is_false("Accepted"),
+            "nothing is committed while the GitRepo is not accepted"
+        );
         ensure!(
             !spec.client_secret_name.is_empty(),
             "requires git secret for write access: set clientSecretName"

@@ -4,6 +4,7 @@ pub(super) mod commit;
 pub(super) mod objects;
 pub(super) mod pack;
 pub(super) mod snapshot;
+mod submodules;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -31,7 +32,8 @@ pub trait Git {
     /// The names of the repository's tags.
     async fn tags(&self, url: &str, credentials: &Credentials) -> Result<Vec<String>>;
 
-    /// The files of a commit, each read when it is asked for.
+    /// The files of a commit, each read when it is asked for. Listing a submodule fails as
+    /// unsupported, and reading it gives its commit. [`super::Sources::checkout`] fills them in.
     async fn tree(
         &self,
         url: &str,
@@ -173,14 +175,22 @@ pub fn local_tree(objects: std::path::PathBuf, commit: &str) -> Result<Rc<dyn Tr
 
 /// A URL without the user name and password that it may hold, for messages.
 pub fn without_login(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| *scheme != "ssh") else {
+    let Some((scheme, rest)) = url.split_once("://") else {
         return url.to_owned();
     };
     let authority = rest
         .split_once('/')
         .map_or(rest, |(authority, _)| authority);
-    let host = authority.rfind('@').map_or(0, |at| at + 1);
-    format!("{scheme}://{}", &rest[host..])
+    // What is no port is the start of a password with a `/` that was not escaped.
+    let is_cut_short = !authority.contains(['@', '['])
+        && authority
+            .split_once(':')
+            .is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    let login = if is_cut_short { rest } else { authority };
+    format!(
+        "{scheme}://{}",
+        &rest[login.rfind('@').map_or(0, |at| at + 1)..]
+    )
 }
 
 pub(super) fn parse_id(hex: &str) -> Result<ObjectId> {

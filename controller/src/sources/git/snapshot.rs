@@ -105,7 +105,7 @@ impl Tree for Snapshot {
             Some((EntryKind::Tree, id)) => self.folder(id).map_err(io::Error::other)?,
             // Reading it as empty would uninstall what it holds.
             Some((EntryKind::Commit, _)) => {
-                let message = "it is a git submodule, and those are not fetched";
+                let message = "it is a git submodule that was not fetched";
                 return Err(io::Error::new(io::ErrorKind::Unsupported, message));
             }
             _ => return Err(io::ErrorKind::NotFound.into()),
@@ -129,9 +129,8 @@ impl Tree for Snapshot {
 
     fn read(&self, path: &str) -> io::Result<Bytes> {
         match self.find(path).map_err(io::Error::other)? {
-            Some((EntryKind::Tree | EntryKind::Commit, _)) => {
-                Err(io::ErrorKind::IsADirectory.into())
-            }
+            Some((EntryKind::Commit, id)) => Ok(id.to_string().into()),
+            Some((EntryKind::Tree, _)) => Err(io::ErrorKind::IsADirectory.into()),
             Some((_, id)) => self.objects.read(&id, Kind::Blob).map_err(io::Error::other),
             None => Err(io::ErrorKind::NotFound.into()),
         }
