@@ -211,12 +211,18 @@ pub(crate) fn take(
 pub struct Chaos {
     /// Each request takes up to this long to arrive, which changes the order of events.
     pub delay: Duration,
+    /// Each watch hands on its events up to this late, so that the client's caches are stale.
+    pub watch_delay: Duration,
+    /// The chance that an update or a patch is refused with 409.
+    pub conflicts: f64,
     /// The chance that the server refuses it with 429, 500, 503 or 504.
     pub refusals: f64,
     /// The chance that it is carried out, but the connection breaks before the reply.
     pub lost_replies: f64,
     /// The chance that the link's watches break as it is sent.
     pub broken_watches: f64,
+    /// The chance that they end with 410 instead, so that the client must list again.
+    pub expired_watches: f64,
 }
 
 /// What [`Chaos`] has in store for one request.
@@ -226,18 +232,25 @@ pub(crate) struct Luck {
     pub refusal: Option<u16>,
     pub loses_reply: bool,
     pub breaks_watches: bool,
+    pub expires_watches: bool,
 }
 
 impl Chaos {
-    pub(crate) fn draw(self, rng: &mut impl Rng) -> Luck {
+    pub(crate) fn draw(self, request: &Request, rng: &mut impl Rng) -> Luck {
+        let can_conflict = request
+            .target
+            .is_some_and(|target| matches!(target.verb, "update" | "patch"));
         let delay = self.delay.mul_f64(rng.random());
         let code = [429, 500, 503, 504][rng.random_range(0..4)];
         let mut happens = |chance| rng.random::<f64>() < chance;
         Luck {
             delay,
-            refusal: happens(self.refusals).then_some(code),
+            refusal: happens(self.refusals)
+                .then_some(code)
+                .or((happens(self.conflicts) && can_conflict).then_some(409)),
             loses_reply: happens(self.lost_replies),
             breaks_watches: happens(self.broken_watches),
+            expires_watches: happens(self.expired_watches),
         }
     }
 }

@@ -43,6 +43,7 @@
 //! | install custom resources | [`Crds`] |
 //! | cut a client off, or limit it by RBAC | [`Link`] |
 //! | fail or hold one request | [`Requests`], [`Hold`] |
+//! | add random trouble, or check that a seed repeats | [`Chaos`], [`run_twice`] |
 //! | point kubectl or helm at it | [`Simulation::serve`] |
 
 mod auth;
@@ -51,6 +52,7 @@ mod builtin;
 mod catalog;
 mod cluster;
 mod crds;
+mod determinism;
 mod error;
 mod events;
 mod faults;
@@ -71,6 +73,7 @@ mod world;
 pub use builtin::Builtin;
 pub use cluster::{Cluster, KindInfo};
 pub use crds::Crds;
+pub use determinism::{Divergence, run_twice};
 pub use error::Error;
 pub use faults::{Chaos, Hold, Requests};
 pub use fleetlab_manifest::object::ObjectId;

@@ -3,10 +3,12 @@
 use std::{
     io,
     sync::{Arc, Mutex, MutexGuard, Weak},
+    time::Duration,
 };
 
 use http::{Response, request::Parts};
 use percent_encoding::percent_decode_str;
+use rand::RngExt;
 use tower::BoxError;
 
 use crate::{
@@ -77,16 +79,39 @@ impl Link {
 
     /// Breaks the watches that are open, and nothing else.
     pub fn break_watches(&self) {
-        let watches = std::mem::take(&mut self.condition().watches);
-        watches
-            .iter()
-            .filter_map(Weak::upgrade)
-            .for_each(|watch| watch.break_off());
+        self.watches().iter().for_each(|watch| watch.break_off());
     }
 
-    /// Troubles every later request. `Chaos::default()` ends that.
+    /// Ends the watches that are open with `410 Expired`, after which a client must list again.
+    pub fn expire_watches(&self) {
+        for watch in self.watches() {
+            watch.fail(Status::new(410, "too old resource version"));
+        }
+    }
+
+    /// Troubles every later request and watch event. `Chaos::default()` ends that.
     pub fn set_chaos(&self, chaos: Chaos) {
         self.condition().chaos = chaos;
+        self.watches().iter().for_each(|watch| self.draw_lag(watch));
+    }
+
+    fn watches(&self) -> Vec<Arc<Subscription>> {
+        self.condition()
+            .watches
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect()
+    }
+
+    fn draw_lag(&self, watch: &Subscription) {
+        let longest = self.condition().chaos.watch_delay;
+        watch.set_lag(match longest {
+            Duration::ZERO => longest,
+            _ => longest.mul_f64(
+                self.cluster
+                    .with_server(|server| server.shared.rng.random()),
+            ),
+        });
     }
 
     fn connect(&self, user: User, namespace: &str) -> kube::Client {
@@ -112,7 +137,7 @@ impl Link {
     ) -> io::Result<Response<Body>> {
         let path = percent_decode_str(parts.uri.path()).decode_utf8_lossy();
         let request = Request::new(parts, &path, body);
-        let luck = self.depart()?;
+        let luck = self.depart(&request)?;
         if !luck.delay.is_zero() {
             tokio::time::sleep(luck.delay).await;
             self.check()?;
@@ -149,6 +174,7 @@ impl Link {
         });
         if let Some(subscription) = response.body().subscription() {
             subscription.join(&mut self.condition().watches);
+            self.draw_lag(subscription);
         }
         if let Some(Effect::HoldReply(gate)) = fault {
             gate.pass().await;
@@ -161,7 +187,7 @@ impl Link {
         }
     }
 
-    fn depart(&self) -> io::Result<Luck> {
+    fn depart(&self, request: &Request) -> io::Result<Luck> {
         self.check()?;
         let chaos = self.condition().chaos;
         if chaos == Chaos::default() {
@@ -169,9 +195,11 @@ impl Link {
         }
         let luck = self
             .cluster
-            .with_server(|server| chaos.draw(&mut server.shared.rng));
+            .with_server(|server| chaos.draw(request, &mut server.shared.rng));
         if luck.breaks_watches {
             self.break_watches();
+        } else if luck.expires_watches {
+            self.expire_watches();
         }
         Ok(luck)
     }

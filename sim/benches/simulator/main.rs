@@ -6,10 +6,13 @@ mod real;
 use std::time::{Duration, Instant};
 
 use fleetlab_sim::{Cluster, Crds, Simulation};
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    core::v1::{ConfigMap, Namespace},
+};
 use kube::{
     Api, Client,
-    api::{ObjectMeta, Patch},
+    api::{ObjectMeta, Patch, PatchParams},
 };
 use serde_json::json;
 
@@ -17,6 +20,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const CLUSTERS: u32 = 10_000;
 const WRITES: u32 = 100_000;
+const DEPLOYMENTS: u32 = 5_000;
 const REAL_WRITES: u32 = 2_000;
 const REAL_CLIENTS: u32 = 16;
 
@@ -48,6 +52,11 @@ fn main() -> Result<()> {
             paused.block_on(patch_among(stored))?
         );
     }
+
+    let [new, same, changed] = paused.block_on(apply_deployments())?;
+    println!(
+        "simulated: applying a Deployment takes {new:.1?} if it is new, {same:.1?} if it is the same, {changed:.1?} if it changed"
+    );
 
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let Some(plane) = real::ControlPlane::start().await? else {
@@ -122,6 +131,42 @@ async fn patch_among(stored: u32) -> Result<Duration> {
         .await?;
     }
     Ok(start.elapsed() / WRITES)
+}
+
+/// The mean time of a server-side apply that creates, that changes nothing, and that changes an image.
+async fn apply_deployments() -> Result<[Duration; 3]> {
+    let deployments = Api::<Deployment>::default_namespaced(Cluster::new().client());
+    let mut times = [Duration::ZERO; 3];
+    for (time, image) in times.iter_mut().zip(["web:1", "web:1", "web:2"]) {
+        let labels = json!({"app.kubernetes.io/name": "web", "app.kubernetes.io/instance": "shop"});
+        let container = json!({
+            "name": "web",
+            "image": image,
+            "ports": [{"name": "http", "containerPort": 8080}],
+            "env": [{"name": "MODE", "value": "production"}, {"name": "PORT", "value": "8080"}],
+            "readinessProbe": {"httpGet": {"path": "/ready", "port": "http"}},
+            "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}},
+        });
+        let mut deployment = json!({
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": {"labels": labels},
+            "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}}},
+        });
+        let start = Instant::now();
+        for name in (0..DEPLOYMENTS).map(|number| format!("web-{number}")) {
+            deployment["metadata"]["name"] = name.as_str().into();
+            deployments
+                .patch(
+                    &name,
+                    &PatchParams::apply("bench"),
+                    &Patch::Apply(&deployment),
+                )
+                .await?;
+        }
+        *time = start.elapsed() / DEPLOYMENTS;
+    }
+    Ok(times)
 }
 
 fn install_crds() -> Result<Duration> {

@@ -4,7 +4,10 @@ use fleetlab_manifest::object::ObjectId;
 use serde_json::Value;
 
 use super::{Change, change};
-use crate::storage::{Object, Revision};
+use crate::{
+    catalog::SECRETS,
+    storage::{Object, Revision},
+};
 
 /// One write, as the journal keeps it. Cloning is cheap, and nothing is parsed until asked for.
 ///
@@ -77,12 +80,21 @@ impl Entry {
         else {
             return Vec::new();
         };
-        let is_secret = self.group().is_empty() && self.kind() == "Secret";
+        Self::differences(before, after)
+    }
+
+    pub(crate) fn differences(before: &Object, after: &Object) -> Vec<Change> {
         change::between(
             before.members_unlike(after),
             after.members_unlike(before),
-            is_secret,
+            before.kind().is(SECRETS),
         )
+    }
+
+    /// Whether `other` is the same write, in another simulation.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        let facts = |entry: &Self| (entry.to_string(), entry.revision.object().to_json());
+        facts(self) == facts(other)
     }
 }
 

@@ -28,6 +28,8 @@ pub(super) struct ListOptions {
 struct Continue {
     rv: u64,
     start: String,
+    /// How many objects follow, if no selector hides any. Carried along so that they are counted once.
+    remaining: Option<usize>,
 }
 
 pub(super) struct Page {
@@ -171,14 +173,20 @@ impl Server<'_> {
                 .map(|object| filter.kind.present(object)),
         );
         if let (Some(last), Some(_)) = (page.objects.last(), matching.next()) {
+            let counted = options
+                .resume
+                .as_ref()
+                .and_then(|resume| resume.remaining?.checked_sub(page.objects.len()));
             let resume = Continue {
+                remaining: (!filter.has_selector())
+                    .then(|| counted.unwrap_or_else(|| 1 + matching.count())),
                 rv: version,
                 start: last.content.key.to_string(),
             };
             let mut metadata =
                 json!({"resourceVersion": version.to_string(), "continue": resume.encode()});
-            if !filter.has_selector() {
-                metadata["remainingItemCount"] = (1 + matching.count()).into();
+            if let Some(remaining) = resume.remaining {
+                metadata["remainingItemCount"] = remaining.into();
             }
             page.metadata = metadata.to_string();
         }

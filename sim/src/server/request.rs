@@ -183,10 +183,16 @@ impl<'a> Request<'a> {
     pub fn json(&self) -> Result<Decoded, Status> {
         let value = serde_json::from_slice(self.body)
             .map_err(|error| Status::bad_request(format!("error decoding JSON: {error}")))?;
-        Ok(Decoded {
-            value,
-            duplicates: rules::duplicate_fields(self.body),
-        })
+        // Each member has a colon after its name. Only if there are more of those can one be repeated.
+        let colons = memchr::memchr_iter(b':', self.body)
+            .filter(|&at| matches!(self.body[at - 1], b'"' | b' ' | b'\t' | b'\r' | b'\n'))
+            .count();
+        let duplicates = if colons > count_members(&value) {
+            rules::duplicate_fields(self.body)
+        } else {
+            Vec::new()
+        };
+        Ok(Decoded { value, duplicates })
     }
 
     pub fn yaml(&self) -> Result<Decoded, Status> {
@@ -207,6 +213,16 @@ impl From<Value> for Decoded {
             value,
             duplicates: Vec::new(),
         }
+    }
+}
+
+fn count_members(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(count_members).sum(),
+        Value::Object(members) => {
+            members.len() + members.values().map(count_members).sum::<usize>()
+        }
+        _ => 0,
     }
 }
 

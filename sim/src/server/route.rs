@@ -18,7 +18,7 @@ use crate::{
     Cluster,
     auth::User,
     builtin,
-    catalog::Kind,
+    catalog::{CRDS, Kind},
     rules::Change,
     status::{Cause, Status, Subject},
     storage::{Filter, Object},
@@ -174,6 +174,13 @@ impl Server<'_> {
                 Status::not_simulated(format!("{}/{subresource}", kind.plural)),
             ),
             ("bindings" | "componentstatuses", _) => Err(Status::not_simulated(&kind.plural)),
+            (CRDS, _)
+                if kind.version == "v1beta1" && matches!(verb, "create" | "update" | "patch") =>
+            {
+                Err(Status::not_simulated(
+                    "writing CustomResourceDefinitions as v1beta1: use v1",
+                ))
+            }
             _ if kind.needs_conversion_webhook => Err(Status::not_simulated(
                 "conversion webhooks: use the storage version",
             )),

@@ -29,6 +29,8 @@ pub(crate) struct Watch {
     shape: Shape,
     timeout: Option<Pin<Box<Sleep>>>,
     allows_bookmarks: bool,
+    /// A frame that is on its way, while the watch lags.
+    late: Option<(Pin<Box<Sleep>>, Bytes)>,
 }
 
 impl Server<'_> {
@@ -65,10 +67,7 @@ impl Server<'_> {
                 Ok(revisions) => revisions.for_each(|revision| {
                     subscription.offer(revision);
                 }),
-                Err(status) => {
-                    subscription.push(Event::Error(Box::new(status)));
-                    subscription.end();
-                }
+                Err(status) => subscription.fail(status),
             }
         }
         store.subscribe(&subscription);
@@ -80,6 +79,7 @@ impl Server<'_> {
             shape,
             timeout: timeout.map(|timeout| Box::pin(tokio::time::sleep(timeout))),
             allows_bookmarks: options.allows_bookmarks,
+            late: None,
         };
         Ok(Body::Watch(Box::new(watch)).reply(200, JSON))
     }
@@ -87,6 +87,21 @@ impl Server<'_> {
 
 impl Watch {
     pub(super) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Option<io::Result<Bytes>>> {
+        loop {
+            if let Some((arrival, _)) = &mut self.late {
+                ready!(arrival.as_mut().poll(context));
+                return Poll::Ready(self.late.take().map(|(_, frame)| Ok(frame)));
+            }
+            match (ready!(self.next_frame(context)), self.subscription.lag()) {
+                (Some(Ok(frame)), lag) if !lag.is_zero() => {
+                    self.late = Some((Box::pin(tokio::time::sleep(lag)), frame))
+                }
+                (next, _) => return Poll::Ready(next),
+            }
+        }
+    }
+
+    fn next_frame(&mut self, context: &mut Context<'_>) -> Poll<Option<io::Result<Bytes>>> {
         if self
             .timeout
             .take_if(|timeout| timeout.as_mut().poll(context).is_ready())

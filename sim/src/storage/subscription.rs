@@ -4,6 +4,7 @@ use std::{
     collections::VecDeque,
     sync::{Arc, Mutex, MutexGuard, Weak},
     task::{Poll, Waker},
+    time::Duration,
 };
 
 use super::{Filter, Object, Revision};
@@ -23,6 +24,7 @@ struct Queue {
     backlog_bytes: usize,
     waker: Option<Waker>,
     state: State,
+    lag: Duration,
 }
 
 #[derive(Default, PartialEq)]
@@ -107,6 +109,21 @@ impl Subscription {
             queue.state = State::Ended;
         }
         queue.wake();
+    }
+
+    /// Ends the watch with an error event, after the events that wait.
+    pub fn fail(&self, status: Status) {
+        self.push(Event::Error(Box::new(status)));
+        self.end();
+    }
+
+    /// How late events reach the watcher.
+    pub fn lag(&self) -> Duration {
+        self.queue().lag
+    }
+
+    pub fn set_lag(&self, lag: Duration) {
+        self.queue().lag = lag;
     }
 
     /// Ends the watch with a connection error, losing the events that wait.

@@ -96,3 +96,23 @@ async fn chaos_follows_the_seed() {
     assert_eq!(outcomes, run(1).await);
     assert_ne!(outcomes, run(2).await);
 }
+
+#[tokio::test(start_paused = true)]
+async fn watches_can_lag_and_expire() {
+    let (cluster, api) = start();
+    let link = cluster.link("agent");
+    let mut watch = Api::new(link.client()).watch(MAPS, "").await;
+    let watch_delay = Duration::from_secs(100_000);
+    link.set_chaos(Chaos {
+        watch_delay,
+        ..Chaos::default()
+    });
+    api.post(MAPS, named("a")).await.ok();
+    assert!(watch.events().await.is_empty());
+    cluster.simulation().advance(watch_delay).await;
+    assert_eq!(watch.events().await, ["ADDED a"]);
+
+    link.set_chaos(Chaos::default());
+    link.expire_watches();
+    assert_eq!(watch.events().await, ["ERROR 410", "end"]);
+}

@@ -98,3 +98,26 @@ async fn the_seed_decides_names_and_uids() {
     assert_eq!(run(1).await, run(1).await);
     assert_ne!(run(1).await, run(2).await);
 }
+
+#[test]
+fn running_twice_names_the_first_write_that_differs() {
+    let mut runs = 0;
+    let divergence = fleetlab_sim::run_twice(0, async |simulation| {
+        runs += 1;
+        let api = Api::new(simulation.cluster("a").client());
+        api.post(MAPS, named("steady")).await.ok();
+        api.post(
+            MAPS,
+            json!({"metadata": {"name": "fickle"}, "data": {"run": runs.to_string()}}),
+        )
+        .await
+        .ok();
+    });
+    assert_eq!(
+        divergence.unwrap_err().to_string(),
+        r#"two runs with one seed differ
+  first run: 0:00.000 a client create ConfigMap default/fickle
+  second run: 0:00.000 a client create ConfigMap default/fickle
+  between them: data.run "1" → "2""#
+    );
+}

@@ -58,6 +58,8 @@ async fn pages_come_from_one_snapshot_until_it_expires() {
         .await
         .ok();
     let next = format!("{MAPS}?continue={}", text(&first["metadata"]["continue"]));
+    let second = api.get(&format!("{next}&limit=2")).await.ok();
+    assert_eq!(second["metadata"]["remainingItemCount"], 1);
     let rest = api.get(&next).await.ok();
     assert_eq!(names(&rest), ["d", "e", "f"]);
     assert!(rest["items"][2]["data"].is_null());

@@ -124,3 +124,25 @@ async fn what_is_not_simulated_says_so() {
         .await
         .fails(501, "does not simulate pods/log");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_repeated_field_is_found_however_the_text_is_spaced() {
+    let (_, api) = start();
+    let strictly = format!("{MAPS}?fieldValidation=Strict&dryRun=All");
+    let post = async |data| {
+        api.send(
+            "POST",
+            &strictly,
+            "application/json",
+            format!(r#"{{"metadata":{{"name":"a"}},"data":{data}}}"#),
+        )
+        .await
+    };
+    post(r#"{"k":"1","k":"2"}"#)
+        .await
+        .fails(400, r#"duplicate field "data.k""#);
+    post("{\"k\"\n:\"1\",\"k\" :\"2\"}")
+        .await
+        .fails(400, r#"duplicate field "data.k""#);
+    post(r#"{"k":"{\"k\":1,\"k\":2}"}"#).await.ok();
+}
