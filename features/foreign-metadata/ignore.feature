@@ -87,7 +87,7 @@ Feature: Handing a label or annotation over to somebody else
 
   Rule: On the release's namespace
 
-    @fails-with:no-extensions
+    @fails-with:no-extensions @fails-with:namespace-metadata-exclusive
     Scenario: The namespace starts in the declared project, and stays where it is moved
       Then on cluster "oslo", Namespace "store" has the label "field.cattle.io/projectId=p-new"
       When on cluster "oslo", I label Namespace "store" with "field.cattle.io/projectId=p-shops, tier=tin"
@@ -98,7 +98,7 @@ Feature: Handing a label or annotation over to somebody else
           labels: {field.cattle.io/projectId: p-shops, tier: gold}
         """
 
-    @fails-with:no-extensions
+    @fails-with:no-extensions @fails-with:namespace-metadata-exclusive
     Scenario: An ignored key stays when it is dropped from git
       When I replace "field.cattle.io/projectId: p-new, " with "" in the file "fleet.yaml" of repository "kiosk"
       Then on cluster "oslo", Namespace "store" has the label "field.cattle.io/projectId=p-new"

@@ -91,7 +91,7 @@ pub async fn run(
         blocked: RefCell::default(),
     };
     let scope = Scope::namespace(&*agent.config.cluster_namespace);
-    let wake = |bundle: &Bundle| agent.queue.add_after(bundle.clone(), AFTER_OBJECT_CHANGE);
+    let wake = |bundle: &Bundle| agent.wake(bundle);
     // Each part has its own waker, so that an event for one does not poll the others.
     let parts: [LocalBoxFuture<'_, Infallible>; 4] = [
         Box::pin(
@@ -141,6 +141,11 @@ impl Agent {
                 self.queue.add_after(bundle.clone(), AFTER_EDIT);
             }
         }
+    }
+
+    /// One of the bundle's objects has changed.
+    fn wake(&self, bundle: &Bundle) {
+        self.queue.add_after(bundle.clone(), AFTER_OBJECT_CHANGE);
     }
 
     async fn work(&self) -> Infallible {

@@ -11,14 +11,14 @@ use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
-use super::cluster::Declared;
+use super::cluster::{Declared, Kind};
 use super::content::Content;
 use super::helm::{Helm, History, Stamp};
 use super::monitor::Monitor;
 use super::setback::{Cause, Setback};
 use super::{Agent, Bundle, deploy, removal};
 use crate::api::{BundleDeployment, BundleDeploymentStatus, ModifiedStatus};
-use crate::runtime::{Key, Kube, Next};
+use crate::runtime::{Key, Kube, Next, Reply};
 
 /// A new release that is ready within this time is reported once, not first as NotReady.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -140,6 +140,15 @@ impl Pass<'_> {
         let turn = self.agent.turn.clone().acquire_owned().await.ok();
         self.turn.replace(turn);
         result
+    }
+
+    /// Takes in the reply to a write, which concerns any other bundle that has the object.
+    pub fn wrote(&self, kind: &Kind, reply: Reply) {
+        kind.wrote(reply, &|bundle| {
+            if bundle != self.bundle {
+                self.agent.wake(bundle);
+            }
+        });
     }
 
     /// Whether a quirk is in force.

@@ -2,6 +2,7 @@
 //!
 //! Tests that need `git`, `ssh`, `sshd` or `docker-registry` run with `--ignored`.
 
+mod agent;
 mod charts;
 mod credentials;
 mod git;

@@ -105,7 +105,7 @@ impl Kind {
     }
 
     /// Takes in the reply to a write of the agent's own, which the watch may be slow to bring.
-    pub fn wrote(&self, reply: Reply) {
+    pub fn wrote(&self, reply: Reply, wake: &dyn Fn(&Bundle)) {
         let Some((key, version)) = header(&reply) else {
             return;
         };
@@ -118,6 +118,7 @@ impl Kind {
         {
             let entry = objects.entry(key).or_default();
             (entry.version, entry.unread) = (Some(version), Some(reply));
+            entry.monitors.iter().for_each(wake);
         }
     }
 

@@ -3,6 +3,7 @@
 mod gzip;
 mod history;
 mod hooks;
+mod method;
 mod objects;
 mod origin;
 mod ownership;
@@ -26,15 +27,15 @@ pub use ownership::mark;
 pub use record::{Record, Status, StoredChart, release_values};
 
 use super::cluster::{Cluster, Declared};
-use super::ignored::Ignored;
 use super::namespace;
 use super::pass::Pass;
 use super::setback::{ROLLED_BACK, is_conflict};
 use crate::runtime::{Key, Kube};
+use method::Purpose;
 use record::ApplyMethod;
 use revision::{Action, Step};
 use wait::Goal;
-use write::{Method, Purpose, Writer};
+use write::Writer;
 
 /// If this account exists, it deploys the bundles that name none.
 const DEFAULT_ACCOUNT: &str = "fleet-default";
@@ -111,7 +112,7 @@ impl<'a> Helm<'a> {
         let definitions = self
             .place_all(release.crds.iter().map(|crd| &crd.value))
             .await?;
-        let writer = self.writer(self.install_purpose(), self.forces());
+        let writer = Writer::new(self, self.install_purpose(), self.forces());
         for (definition, crd) in definitions.iter().zip(&release.crds) {
             match writer.create(definition).await {
                 Err(error)
@@ -158,7 +159,7 @@ impl<'a> Helm<'a> {
                     .filter(|last| last.info.status == Status::Failed),
             )
             .await?;
-        let writer = self.writer(self.install_purpose(), self.forces());
+        let writer = Writer::new(self, self.install_purpose(), self.forces());
         let step = Step::new(Action::Install, &targets, &previous, &writer, self);
         let revision = history.next_revision();
         match self.make_revision(history, record, &step).await {
@@ -200,7 +201,7 @@ impl<'a> Helm<'a> {
                     .chain([current]),
             )
             .await?;
-        let writer = self.writer(Purpose::Follow(last.method), self.forces());
+        let writer = Writer::new(self, Purpose::Follow(last.method), self.forces());
         let mut step = Step::new(Action::Upgrade, &targets, &previous, &writer, self);
         if writer.method.recorded() == ApplyMethod::ServerSide && last.revision == current.revision
         {
@@ -228,7 +229,7 @@ impl<'a> Helm<'a> {
         };
         let rolled_back = async {
             let targets = self.prepare(&good).await?;
-            let writer = self.writer(Purpose::Follow(good.method), self.forces());
+            let writer = Writer::new(self, Purpose::Follow(good.method), self.forces());
             let mut step = Step::new(
                 Action::Rollback { to: good.revision },
                 &targets,
@@ -258,7 +259,7 @@ impl<'a> Helm<'a> {
         correction: &CorrectDrift,
     ) -> Result<Vec<Declared>> {
         let targets = self.prepare(&current).await?;
-        let writer = self.writer(Purpose::Correct, correction.force);
+        let writer = Writer::new(self, Purpose::Correct, correction.force);
         let mut step = Step::new(
             Action::Rollback {
                 to: current.revision,
@@ -287,12 +288,7 @@ impl<'a> Helm<'a> {
         else {
             return Ok(());
         };
-        let writer = self.writer(
-            Purpose::Install {
-                take_ownership: false,
-            },
-            false,
-        );
+        let writer = Writer::new(self, Purpose::Install, false);
         if last.info.status != Status::Uninstalling {
             self.run_hooks(&mut last.hooks, Event::PreDelete, &writer)
                 .await?;
@@ -332,20 +328,11 @@ impl<'a> Helm<'a> {
         Ok(targets)
     }
 
-    fn writer(&self, purpose: Purpose, force: bool) -> Writer<'_> {
-        let method = Method::choose(purpose, force, self.profile());
-        Writer::new(
-            &self.kube,
-            self.pass.bundle.name(),
-            method,
-            Ignored::by(self.options),
-            self.profile(),
-        )
-    }
-
     fn install_purpose(&self) -> Purpose {
-        Purpose::Install {
-            take_ownership: self.options.helm().take_ownership,
+        if self.options.helm().take_ownership {
+            Purpose::Adopt
+        } else {
+            Purpose::Install
         }
     }
 

@@ -5,80 +5,25 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use fleetlab_manifest::fields::Managers;
 use fleetlab_manifest::patch;
-use fleetlab_plan::quirk::{Profile, Quirk};
+use fleetlab_plan::quirk::Quirk;
 use serde_json::{Map, Value, json};
 
-use super::ownership;
+use super::method::{Method, Purpose};
 use super::record::ApplyMethod;
+use super::{Helm, ownership};
 use crate::agent::cluster::Declared;
 use crate::agent::ignored::{Ignored, SORTS};
+use crate::agent::pass::Pass;
 use crate::agent::setback::is_conflict;
+use crate::api::names;
 use crate::runtime::{Key, Kube, Reply, Request};
 
 /// The one field manager of stock Fleet's agent.
 const STOCK_MANAGER: &str = "fleetagent";
 /// Followed by the bundle's name.
 const MANAGER_PREFIX: &str = "fleetlab/";
-/// How often a write that starts from the live object starts over because that has changed.
+/// How often a write is tried while somebody else keeps changing the object.
 const ATTEMPTS: usize = 4;
-
-/// Why objects are written.
-#[derive(Clone, Copy)]
-pub enum Purpose {
-    Install {
-        take_ownership: bool,
-    },
-    /// An upgrade, or the rollback of one, after a revision written in the given way.
-    Follow(ApplyMethod),
-    Correct,
-}
-
-/// How objects are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    /// A forced server-side apply, as the bundle's own manager.
-    Apply,
-    /// A server-side apply as the manager of all bundles, which fails on a conflict.
-    SharedApply,
-    /// A patch made from the old manifest, the new one and, for some kinds, the live object.
-    Patch {
-        always_three_way: bool,
-    },
-    Replace,
-}
-
-impl Method {
-    pub fn choose(purpose: Purpose, force: bool, profile: &Profile) -> Self {
-        const QUIRK: Quirk = Quirk::UpgradeConflictsWithDrift;
-        match purpose {
-            _ if force => Self::Replace,
-            // New objects come out the same either way, so this does not count as consulting it.
-            Purpose::Install {
-                take_ownership: false,
-            } if profile.includes(QUIRK) => Self::SharedApply,
-            Purpose::Install {
-                take_ownership: false,
-            } => Self::Apply,
-            _ if !profile.has(QUIRK) => Self::Apply,
-            Purpose::Follow(ApplyMethod::ServerSide) => Self::SharedApply,
-            Purpose::Install {
-                take_ownership: true,
-            } => Self::Patch {
-                always_three_way: true,
-            },
-            Purpose::Follow(ApplyMethod::ClientSide) | Purpose::Correct => Self::Patch {
-                always_three_way: false,
-            },
-        }
-    }
-
-    pub fn recorded(self) -> ApplyMethod {
-        match self {
-            Self::Apply | Self::SharedApply => ApplyMethod::ServerSide,
-            Self::Patch { .. } | Self::Replace => ApplyMethod::ClientSide,
-        }
-    }
-}
 
 /// Writes the objects of one release.
 pub struct Writer<'a> {
@@ -86,32 +31,24 @@ pub struct Writer<'a> {
     kube: &'a Kube,
     manager: String,
     ignored: Ignored<'a>,
-    profile: &'a Profile,
+    pass: &'a Pass<'a>,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(
-        kube: &'a Kube,
-        bundle: &str,
-        method: Method,
-        ignored: Ignored<'a>,
-        profile: &'a Profile,
-    ) -> Self {
+    pub fn new(helm: &'a Helm<'a>, purpose: Purpose, force: bool) -> Self {
+        let method = Method::choose(purpose, force, helm.profile());
         let manager = match method {
             Method::Apply | Method::Replace => {
-                format!(
-                    "{MANAGER_PREFIX}{}",
-                    crate::api::names::shortened(bundle.to_owned())
-                )
+                MANAGER_PREFIX.to_owned() + &names::shortened(helm.pass.bundle.name().to_owned())
             }
-            Method::SharedApply | Method::Patch { .. } => STOCK_MANAGER.to_owned(),
+            Method::SharedApply | Method::Patch | Method::ThreeWayPatch => STOCK_MANAGER.to_owned(),
         };
         Self {
             method,
-            kube,
+            kube: &helm.kube,
             manager,
-            ignored,
-            profile,
+            ignored: Ignored::by(helm.options),
+            pass: helm.pass,
         }
     }
 
@@ -147,10 +84,14 @@ impl<'a> Writer<'a> {
                 .await
             {
                 Err(error)
-                    if live.is_some() && is_conflict(&error) && attempts.next().is_some() => {}
+                    if is_conflict(&error)
+                        && !self.method.yields_to_conflict(&self.pass.agent.env.profile)
+                        && attempts.next().is_some() => {}
                 Err(error) => return Err(error),
                 Ok(reply) => {
-                    reply.into_iter().for_each(|reply| target.kind.wrote(reply));
+                    reply
+                        .into_iter()
+                        .for_each(|reply| self.pass.wrote(&target.kind, reply));
                     return Ok(());
                 }
             }
@@ -185,16 +126,10 @@ impl<'a> Writer<'a> {
                 self.replace(target, metadata, previous, &live["metadata"])
                     .await?
             }
-            (Method::Patch { always_three_way }, Some(live)) => {
+            (Method::Patch | Method::ThreeWayPatch, Some(live)) => {
                 let modified = serde_json::to_value(with_metadata(target, &metadata))?;
                 return self
-                    .patch(
-                        target,
-                        previous.unwrap_or(&modified),
-                        &modified,
-                        live,
-                        always_three_way,
-                    )
+                    .patch(target, previous.unwrap_or(&modified), &modified, live)
                     .await;
             }
         };
@@ -286,7 +221,9 @@ impl<'a> Writer<'a> {
             .for_each(|entry| own.fields.add(entry.fields));
         entries.push(own);
         Managers(entries).write(&mut live);
-        let patch = json!([{"op": "replace", "path": "/metadata/managedFields", "value": live["metadata"]["managedFields"]}]);
+        let patch = ["managedFields", "resourceVersion"].map(|field| {
+            json!({"op": "replace", "path": format!("/metadata/{field}"), "value": live["metadata"][field]})
+        });
         let live: Value = self.request(target).edit(&patch).await?.parse()?;
         if !self.ignored.is_empty() {
             self.leave_ignored_keys(metadata, &live);
@@ -302,7 +239,7 @@ impl<'a> Writer<'a> {
         live: &Value,
     ) -> Result<Reply> {
         let kept = with_foreign_metadata(metadata.clone(), previous, live);
-        if kept != metadata && !self.profile.has(Quirk::ForceDropsForeignMetadata) {
+        if kept != metadata && !self.pass.has(Quirk::ForceDropsForeignMetadata) {
             metadata = kept;
         }
         metadata["resourceVersion"] = live["resourceVersion"].clone();
@@ -319,12 +256,13 @@ impl<'a> Writer<'a> {
         original: &Value,
         modified: &Value,
         live: &Value,
-        always_three_way: bool,
     ) -> Result<Option<Reply>> {
         let mut patch = match target.kind.schema {
             Some(schema) => patch::three_way_strategic(original, modified, live, schema)
                 .context("failed to create patch")?,
-            None if always_three_way => patch::three_way_merge(original, modified, live),
+            None if self.method == Method::ThreeWayPatch => {
+                patch::three_way_merge(original, modified, live)
+            }
             None => patch::create_merge(original, modified),
         };
         if let Some(metadata) = patch.get_mut("metadata").and_then(Value::as_object_mut) {

@@ -73,7 +73,7 @@ async fn create(pass: &Pass<'_>, kube: &Kube, key: &Key, mut metadata: Value) ->
     {
         Err(error) if error.is_conflict() => Ok(false),
         created => {
-            kind.wrote(created?);
+            pass.wrote(&kind, created?);
             Ok(true)
         }
     }
