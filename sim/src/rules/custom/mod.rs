@@ -70,20 +70,36 @@ impl Kind {
             _ => checks.check(object, old),
         }
         let scale = &self.version["subresources"]["scale"];
-        for path in ["specReplicasPath", "statusReplicasPath"]
-            .iter()
+        let keys =
+            &["specReplicasPath", "statusReplicasPath"][usize::from(subresource == "status")..];
+        keys.iter()
             .filter_map(|key| scale[key].as_str())
-        {
-            let replicas = object.field(path, object.value.at(path.trim_start_matches('.')));
-            if replicas.is_set()
-                && replicas
-                    .value
-                    .as_u64()
-                    .is_none_or(|count| i32::try_from(count).is_err())
-            {
-                replicas.invalid("should be a non-negative integer");
-            }
-        }
+            .for_each(|path| check_replicas(object, path));
         cel::evaluate(checks, object, old);
     }
+}
+
+fn check_replicas(object: At, path: &str) {
+    let mut keys = path.split('.').skip(1);
+    let Some(value) = keys.try_fold(object.value, |value, key| value.get(key)) else {
+        return;
+    };
+    let replicas = object.field(path, value);
+    let (text, go_type) = match value {
+        Value::Number(number) if number.is_i64() => {
+            if value.int() < 0 {
+                replicas.invalid("should be a non-negative integer");
+            } else if i32::try_from(value.int()).is_err() {
+                replicas.invalid("should be less than or equal to 2147483647");
+            }
+            return;
+        }
+        Value::Null => ("<nil>".to_owned(), "<nil>"),
+        Value::String(text) => (text.clone(), "string"),
+        Value::Number(number) => (number.to_string(), "float64"),
+        other => (other.to_string(), "interface {}"),
+    };
+    replicas.with(&0.into()).invalid(&format!(
+        "{path} accessor error: {text} is of the type {go_type}, expected int64"
+    ));
 }

@@ -145,6 +145,10 @@ cases:
   - [apply Widget/a, {spec: {whole: {p: null}, plain: null}}]
   - [apply Widget/a, {spec: {byKey: {p: {value: a}}, inner: {mode: null}}}]
   - [apply Widget/a, {spec: {byKey: {}}}]
+  replicas-may-not-be-null:
+  - [apply Widget/a, {spec: {size: null}}]
+  - [apply Widget/a, {spec: {size: 1}}]
+  - [apply Widget/a/status, {status: {size: null}}]
   null-bytes-are-empty:
   - [create ConfigMap/a, {binaryData: {raw: null}}]
   the-second-source-of-a-volume-is-the-refused-one:

@@ -96,6 +96,10 @@ impl Generator {
             let (subresource, shape) = match self.random.random_range(0..10) {
                 _ if index == 0 || verb == "delete" => ("", shape),
                 0 if has_scale && verb != "json" => ("/scale", shape),
+                // A real server lets these create a Service through its status, and then crashes on it.
+                1 if kind == "Service" && matches!(verb, "apply" | "force" | "replace") => {
+                    ("", shape)
+                }
                 1 if shape.get("status?").is_some() => ("/status", shape),
                 _ => ("", shape),
             };
