@@ -34,7 +34,7 @@ pub use stream::{parse_manifests, split_documents};
 use parser::Parser;
 
 /// How deeply collections may nest, aliases included.
-pub const MAX_DEPTH: usize = 256;
+pub const MAX_DEPTH: usize = 128;
 
 /// How many nodes aliases may add to a file, beyond one for each of its bytes. Every 64 bytes of
 /// text count as a node.

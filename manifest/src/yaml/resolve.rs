@@ -11,8 +11,6 @@ use super::Dialect;
 /// The tags that change a scalar's meaning. Any other makes it a string.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Tag {
-    /// A lone `!`, under which even quoted text is resolved.
-    Bare,
     Null,
     Bool,
     Int,
@@ -79,8 +77,7 @@ impl Meaning {
                 Err(_) => Err("!!binary value contains invalid base64 data".into()),
             },
             (Tag::Float, Self::Int(int)) => Ok(Self::Float(int as f64)),
-            (Tag::Bare, meaning)
-            | (Tag::Null, meaning @ Self::Null)
+            (Tag::Null, meaning @ Self::Null)
             | (Tag::Bool, meaning @ Self::Bool(_))
             | (Tag::Int, meaning @ (Self::Int(_) | Self::Unsigned(_)))
             | (Tag::Float, meaning @ Self::Float(_))

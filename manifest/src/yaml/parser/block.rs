@@ -60,7 +60,6 @@ impl<'a, T: Tree> Parser<'a, T> {
     }
 
     /// Whether a `:` follows that makes a key of what began at `start`.
-    #[inline(always)]
     pub(super) fn at_colon_of(&mut self, start: Mark) -> bool {
         let cursor = &mut self.cursor;
         if cursor.line != start.line {

@@ -80,7 +80,6 @@ impl<'a, T: Tree> Parser<'a, T> {
     }
 
     /// Records the node under its anchor, and looks through an alias.
-    #[inline(always)]
     fn settle(
         &mut self,
         content: Content<'a, T>,
@@ -164,7 +163,7 @@ impl<'a, T: Tree> Parser<'a, T> {
             return Err(self.cursor.error_at(start.offset, message));
         };
         let untyped = scalar.style == Style::Plain && tag.is_none();
-        if scalar.text == "<<" && (untyped || matches!(tag, Some(Tag::Merge | Tag::Bare))) {
+        if scalar.text == "<<" && (untyped || tag == Some(Tag::Merge)) {
             return Ok(EntryKey::Merge(start.offset));
         }
         let name = match self.dialect {

@@ -53,19 +53,25 @@ impl<'a, T: Tree> Parser<'a, T> {
 
     pub fn first(mut self) -> Result<T, Error> {
         let document = self.document(true)?;
-        // go-yaml looks one token past the document, and only objects if it is malformed.
-        let cursor = &self.cursor;
-        if !cursor.fresh
-            && b"-?:"
-                .iter()
-                .any(|indicator| cursor.at_indicator(*indicator))
-        {
+        self.check_next_token()?;
+        Ok(document)
+    }
+
+    /// go-yaml looks one token past the first document, and only objects if that is malformed.
+    fn check_next_token(&mut self) -> Result<(), Error> {
+        let fresh = self.cursor.fresh;
+        match self.cursor.peek() {
+            b'[' | b'{' | b'*' => {}
+            b'|' | b'>' => drop(self.cursor.block_scalar(-1)?),
+            b'%' if self.cursor.at_boundary() => drop(self.directives()?),
+            _ if self.cursor.at_boundary() => {}
+            _ => drop(self.content(-1)?),
+        }
+        let is_entry = |indicator: &u8| self.cursor.at_indicator(*indicator);
+        if !fresh && !self.cursor.fresh && b"-?:".iter().any(is_entry) {
             return Err(self.unexpected("the end of the document"));
         }
-        if !cursor.at_boundary() && !matches!(cursor.peek(), b'[' | b'{' | b'*') {
-            self.content(-1)?;
-        }
-        Ok(document)
+        Ok(())
     }
 
     pub fn all(mut self) -> Result<Vec<T>, Error> {

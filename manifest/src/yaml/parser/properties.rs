@@ -34,7 +34,6 @@ fn in_uri(byte: u8) -> bool {
 
 impl<'a, T: Tree> Parser<'a, T> {
     /// Reads the anchor and tag that stand next on this line.
-    #[inline(always)]
     pub(super) fn properties(&mut self) -> Result<Properties<'a>, Error> {
         let mut properties = Properties::default();
         loop {
@@ -101,7 +100,7 @@ impl<'a, T: Tree> Parser<'a, T> {
             cursor.offset += usize::from(closed);
             (closed && !name.is_empty()).then(|| Tag::named(name))
         } else if written == "!" {
-            Some(Tag::Bare)
+            Some(Tag::Other)
         } else {
             let handle = written[1..].find(|c| !in_name(c as u8));
             let handle = handle.filter(|length| written[1 + length..].starts_with('!'));
