@@ -77,6 +77,8 @@ impl Kinds {
         let (api_version, kind) = (object["apiVersion"].text(), object["kind"].text());
         match built_in(api_version, kind) {
             Some(resource) => !resource.namespaced,
+            // Gone from Kubernetes without a successor, so no table of today has it.
+            None if (api_version, kind) == ("policy/v1beta1", "PodSecurityPolicy") => true,
             None => self.document().is_some_and(|document| {
                 document.namespaced.get(&(api_version.into(), kind.into())) == Some(&false)
             }),

@@ -28,6 +28,8 @@ mod references;
 mod replace;
 mod resource;
 mod select;
+#[cfg(test)]
+mod tests;
 mod transform;
 mod tree;
 mod vars;

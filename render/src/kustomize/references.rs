@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Outcome;
 use super::fields::{Gvk, Reference};
 use super::resource::{CLUSTER, Id, Resource};
 use super::tree::{Tree, Type};
+use super::{Outcome, Problem};
 
 pub fn fix(resources: &mut [Resource], references: &[Reference]) -> Outcome {
     let identities: Vec<Resource> = resources.iter().map(Resource::identity).collect();
@@ -37,7 +37,7 @@ pub fn fix(resources: &mut [Resource], references: &[Reference]) -> Outcome {
             subject_namespaces: (subjects.items().iter())
                 .filter(|subject| subject["kind"].text() == "ServiceAccount")
                 .filter(|_| identity.kind() == "RoleBinding")
-                .map(|subject| subject["namespace"].text())
+                .filter_map(|subject| subject.get("namespace").map(Tree::text))
                 .collect(),
         };
         let role = role.get("apiGroup").zip(role.get("kind"));
@@ -56,9 +56,7 @@ pub fn fix(resources: &mut [Resource], references: &[Reference]) -> Outcome {
                 let mut kinds = vec![reference.gvk()];
                 kinds.extend(role.filter(|_| spec.path.ends_with("roleRef/name")));
                 spec.visit(resource, None, &mut |field| referrer.fix(field, &kinds))
-                    .map_err(|problem| {
-                        super::Problem::from(problem).at(&identity.file, identity.line)
-                    })?;
+                    .map_err(|problem| Problem::from(problem).at(&identity.file, identity.line))?;
             }
         }
     }

@@ -1,7 +1,7 @@
 //! JSON patches, with the liberties of Kustomize's library.
 
 use fleetlab_manifest::patch;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::kustomize::Outcome;
 use crate::kustomize::loader::{Context, refuse_depth};
@@ -47,36 +47,33 @@ fn apply(operation: &Value, object: &mut Value, context: &Context) -> Result<(),
     let (Some(name), Some(path)) = (operation["op"].as_str(), operation["path"].as_str()) else {
         return Err("an operation needs `op` and `path`".into());
     };
-    let mut operation = operation.clone();
-    let depth = path.matches('/').count();
-    refuse_depth(depth)?;
-    let value = operation["from"]
-        .as_str()
-        .and_then(|from| object.pointer(from));
-    let value = value.unwrap_or(&operation["value"]).clone();
-    context.copy(&value.clone().into(), depth)?;
-
-    // Whatever precedes the first slash is ignored.
-    let path = path.find('/').map_or(path, |slash| &path[slash..]);
-    let (parent, last) = path.rsplit_once('/').unwrap_or_default();
-    operation["path"] = path.into();
-    match (object.pointer(parent), last.parse::<isize>()) {
-        (Some(Value::Array(items)), Ok(from_end @ ..0)) if name != "replace" && name != "test" => {
-            let length = items.len() + usize::from(name != "remove");
-            let index = length
-                .checked_add_signed(from_end)
-                .ok_or("the index is out of bounds")?;
-            operation["path"] = format!("{parent}/{index}").into();
+    let mut value = operation["value"].clone();
+    if matches!(name, "copy" | "move") {
+        let from = operation["from"]
+            .as_str()
+            .ok_or("the operation needs `from`")?;
+        let from = standard_pointer(object, from, false)?;
+        value = read(object, &from)
+            .ok_or("there is nothing at `from`")?
+            .clone();
+        if name == "move" {
+            run(object, json!({"op": "remove", "path": from}))?;
         }
-        // A key that is missing reads as null, and can be replaced.
-        (Some(Value::Object(_)), _) if object.pointer(path).is_none() => match name {
-            "replace" => operation["op"] = "add".into(),
-            "test" if value.is_null() => return Ok(()),
-            _ => {}
-        },
-        _ => {}
     }
-    operation["value"] = value;
+    let inserts = matches!(name, "add" | "copy" | "move");
+    let path = standard_pointer(object, path, inserts)?;
+    context.copy(&value.clone().into(), path.matches('/').count())?;
+    let is_missing_key = object.pointer(&path).is_none() && read(object, &path).is_some();
+    let name = match name {
+        "test" if is_missing_key && value.is_null() => return Ok(()),
+        "replace" if is_missing_key => "add",
+        _ if inserts => "add",
+        name => name,
+    };
+    run(object, json!({"op": name, "path": path, "value": value}))
+}
+
+fn run(object: &mut Value, operation: Value) -> Result<(), String> {
     patch::json(object, &Value::Array(vec![operation])).map_err(|error| {
         let message = error.to_string();
         message
@@ -84,4 +81,39 @@ fn apply(operation: &Value, object: &mut Value, context: &Context) -> Result<(),
             .map_or(message.as_str(), |(_, cause)| cause)
             .to_owned()
     })
+}
+
+/// A key that a map lacks reads as null.
+fn read<'a>(object: &'a Value, pointer: &str) -> Option<&'a Value> {
+    let parent = || {
+        object
+            .pointer(pointer.rsplit_once('/')?.0)
+            .filter(|parent| parent.is_object())
+    };
+    object
+        .pointer(pointer)
+        .or_else(|| parent().map(|_| &Value::Null))
+}
+
+/// Drops whatever precedes the first slash, and counts negative indices from the end of their list.
+fn standard_pointer(object: &Value, written: &str, inserts: bool) -> Result<String, String> {
+    let steps: Vec<&str> = written.split('/').skip(1).collect();
+    refuse_depth(steps.len())?;
+    if steps.is_empty() && !written.is_empty() {
+        return Err("a path starts with `/`".into());
+    }
+    let mut pointer = String::new();
+    for (position, step) in steps.iter().enumerate() {
+        pointer = match (step.parse::<isize>(), object.pointer(&pointer)) {
+            (Ok(from_end @ ..0), Some(Value::Array(items))) => {
+                let length = items.len() + usize::from(inserts && position + 1 == steps.len());
+                let index = length
+                    .checked_add_signed(from_end)
+                    .ok_or("the index is out of bounds")?;
+                format!("{pointer}/{index}")
+            }
+            _ => format!("{pointer}/{step}"),
+        };
+    }
+    Ok(pointer)
 }

@@ -16,7 +16,6 @@ pub fn merge(object: Tree, patch: Tree, kinds: &Kinds) -> Result<Option<Tree>, S
     Merger { kinds }.merge(Some(object), Some(patch), Shape::Unknown)
 }
 
-#[derive(PartialEq)]
 enum Directive {
     Merge,
     Replace,
@@ -34,17 +33,19 @@ impl Directive {
     }
 }
 
+/// Whether a list's item is nothing but a directive, which is then meant for the whole list.
+fn is_directive(item: &Tree) -> bool {
+    item.get(DIRECTIVE).is_some() && item.entries().count() == 1
+}
+
 struct Merger<'a> {
     kinds: &'a Kinds,
 }
 
+type Merged = Result<Option<Tree>, String>;
+
 impl<'a> Merger<'a> {
-    fn merge(
-        &self,
-        old: Option<Tree>,
-        patch: Option<Tree>,
-        shape: Shape<'a>,
-    ) -> Result<Option<Tree>, String> {
+    fn merge(&self, old: Option<Tree>, patch: Option<Tree>, shape: Shape<'a>) -> Merged {
         // An object nested in one of an unknown kind merges by its own kind.
         let own_shape = || {
             old.iter()
@@ -64,12 +65,14 @@ impl<'a> Merger<'a> {
                 patch.shape(),
                 old.shape()
             )),
-            (Some(Tree::Map(old)), Some(Tree::Map(patch))) => self.maps(old, patch, shape),
-            (Some(Tree::Map(old)), None) => self.maps(old, Map::new(), shape),
-            (None, Some(Tree::Map(patch))) => self.maps(Map::new(), patch, shape),
-            (Some(Tree::List(old)), Some(Tree::List(patch))) => self.lists(old, Some(patch), shape),
-            (Some(Tree::List(old)), None) => self.lists(old, None, shape),
-            (None, Some(Tree::List(patch))) => self.lists(Vec::new(), Some(patch), shape),
+            (Some(Tree::Map(old)), Some(Tree::Map(patch))) => self.maps(Some(old), patch, shape),
+            (Some(Tree::Map(old)), None) => self.maps(Some(old), Map::new(), shape),
+            (None, Some(Tree::Map(patch))) => self.maps(None, patch, shape),
+            (Some(Tree::List(old)), Some(Tree::List(patch))) => {
+                self.lists(Some(old), Some(patch), shape)
+            }
+            (Some(Tree::List(old)), None) => self.lists(Some(old), None, shape),
+            (None, Some(Tree::List(patch))) => self.lists(None, Some(patch), shape),
             (Some(Tree::Scalar(old)), Some(Tree::Scalar(patch))) => {
                 Ok(Some(Tree::Scalar(Scalar {
                     quoted: old.quoted,
@@ -84,21 +87,34 @@ impl<'a> Merger<'a> {
         }
     }
 
-    fn maps(&self, mut old: Map, mut patch: Map, shape: Shape<'a>) -> Result<Option<Tree>, String> {
-        match Directive::parse(patch.remove(DIRECTIVE))? {
+    fn maps(&self, old: Option<Map>, mut patch: Map, shape: Shape<'a>) -> Merged {
+        let old = match Directive::parse(patch.remove(DIRECTIVE))? {
             Directive::Delete => return Ok(None),
-            Directive::Replace => old.clear(),
-            Directive::Merge => {}
-        }
+            Directive::Replace => None,
+            Directive::Merge => old,
+        };
+        let is_new = old.is_none();
         let mut merged = Map::new();
-        let mut add = |key: String, old, patch| {
-            let value = self.merge(old, patch, shape.child(&key));
-            if let Some(value) = value.map_err(|problem| format!("{key}: {problem}"))? {
-                merged.insert(key, value);
-            }
+        let mut add = |key: String, old: Option<Tree>, patch: Option<Tree>| {
+            let shape = shape.child(&key);
+            // Where an existing map lacks the list, Kustomize takes its directive for the only item.
+            let stray = (patch
+                .iter()
+                .flat_map(Tree::items)
+                .find(|item| is_directive(item)))
+            .filter(|_| {
+                !is_new && old.as_ref().is_none_or(Tree::is_null) && shape.merge_keys().is_some()
+            });
+            let value = match stray {
+                Some(directive) => Some(Tree::List(vec![directive.clone()])),
+                None => self
+                    .merge(old, patch, shape)
+                    .map_err(|problem| format!("{key}: {problem}"))?,
+            };
+            merged.extend(value.map(|value| (key, value)));
             Ok::<(), String>(())
         };
-        for (key, old) in old {
+        for (key, old) in old.into_iter().flatten() {
             let patch = patch.remove(&key);
             add(key, Some(old), patch)?;
         }
@@ -108,26 +124,23 @@ impl<'a> Merger<'a> {
         Ok(Some(Tree::Map(merged)))
     }
 
-    fn lists(
-        &self,
-        mut old: Vec<Tree>,
-        patch: Option<Vec<Tree>>,
-        shape: Shape<'a>,
-    ) -> Result<Option<Tree>, String> {
+    fn lists(&self, old: Option<Vec<Tree>>, patch: Option<Vec<Tree>>, shape: Shape<'a>) -> Merged {
         let Some(keys) = shape.merge_keys() else {
-            return Ok(Some(Tree::List(patch.unwrap_or(old))));
+            return Ok(patch.or(old).map(Tree::List));
         };
         let mut patch = patch.unwrap_or_default();
         let directive = patch.iter().position(|item| item.get(DIRECTIVE).is_some());
-        let directive = directive.filter(|&index| patch[index].entries().count() == 1);
-        match Directive::parse(directive.and_then(|index| patch.remove(index).remove(DIRECTIVE)))? {
+        let directive = directive.filter(|&index| is_directive(&patch[index]));
+        let old = match Directive::parse(
+            directive.and_then(|index| patch.remove(index).remove(DIRECTIVE)),
+        )? {
             Directive::Delete => return Ok(None),
-            Directive::Replace => old.clear(),
-            Directive::Merge => {}
-        }
+            Directive::Replace => None,
+            Directive::Merge => old,
+        };
         if keys.is_empty() {
             let mut seen = BTreeSet::new();
-            patch.append(&mut old);
+            patch.extend(old.into_iter().flatten());
             patch.retain(|item| !item.is_null() && seen.insert(item.text().to_owned()));
             return Ok(Some(Tree::List(patch)));
         }
@@ -137,11 +150,17 @@ impl<'a> Merger<'a> {
 
     fn keyed_items(
         &self,
-        mut old: Vec<Tree>,
+        old: Option<Vec<Tree>>,
         patch: Vec<Tree>,
         keys: &[&'a str],
         shape: Shape<'a>,
     ) -> Result<Vec<Tree>, String> {
+        // A new list is merged with itself.
+        let is_new = old.is_none();
+        let mut old = old.unwrap_or_else(|| patch.clone());
+        for item in old.iter_mut().filter(|_| is_new) {
+            item.remove(DIRECTIVE);
+        }
         let is_used = |key: &&str| {
             patch
                 .iter()
@@ -155,14 +174,13 @@ impl<'a> Merger<'a> {
             let position = old.iter().position(|item| identity.finds(item));
             let change = patch.iter().find(|item| identity.finds(item));
             let replaces = change.is_some_and(|change| change[DIRECTIVE].text() == "replace");
-            let item = self.merge(
-                position.map(|index| old[index].clone()),
-                change.cloned(),
-                shape,
-            )?;
-            match item.filter(|item| !item.is_empty()) {
+            let before = position.filter(|_| !is_new).map(|index| old[index].clone());
+            match self
+                .merge(before, change.cloned(), shape)?
+                .filter(|item| !item.is_empty())
+            {
                 Some(item) => {
-                    if let Some(index) = position.filter(|_| !replaces) {
+                    if let Some(index) = position.filter(|_| is_new || !replaces) {
                         old[index] = item.clone();
                     }
                     identity.put(item, &mut merged);

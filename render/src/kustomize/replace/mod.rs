@@ -13,7 +13,7 @@ use super::loader::{Context, Folder};
 use super::resource::{Id, Resource, or_default};
 use super::select::{Matcher, Target};
 use super::tree::Tree;
-use super::{Outcome, decode};
+use super::{Outcome, Problem, decode};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -73,7 +73,7 @@ impl Replacement {
             let copied =
                 decode::lenient::<Self>(entry, &file.path)?.copy(resources, folder.context);
             copied.map_err(|problem| {
-                super::Problem::from(problem)
+                Problem::from(problem)
                     .at(&file.path, Some(entry.line))
                     .into()
             })

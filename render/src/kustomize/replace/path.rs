@@ -157,8 +157,9 @@ fn descend(
         Some(Step::Index(_) | Step::Having { .. }) => Tree::List(Vec::new()),
         Some(_) => Tree::empty_map(),
     });
+    // Kustomize creates nothing below a null, and does not complain.
     if tree.is_null() {
-        return Ok(0);
+        return Ok(blank.is_some().into());
     }
     match (step, tree) {
         (_, Tree::Scalar(scalar)) => embedded::edit(&mut scalar.text, &mut |document| {
