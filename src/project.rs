@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use fleetlab_manifest::yaml;
 use fleetlab_plan::Profile;
 use fleetlab_plan::decode::{Shape, syntax_error};
-use k8s_openapi::schemars::{self, JsonSchema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// The name of the project file.

@@ -146,7 +146,12 @@ impl Decoder<'_> {
         if choices.contains(&word) {
             return Ok(word.into());
         }
-        let message = format!("`{}` cannot be `{word}`", self.dotted());
+        let noun = if choices.contains(&"Ready") {
+            "state"
+        } else {
+            "value"
+        };
+        let message = format!("{}: invalid {noun} {word:?}", self.dotted());
         let error = Diagnostic::error("invalid-value", message).at(self.place(node.line));
         Err(error.hint(format!("write one of {}", choices.join(", "))))
     }

@@ -11,8 +11,8 @@ use super::files::Collector;
 use super::repository::{Found, Repository};
 use super::{CHART_UNAVAILABLE, Reader};
 use crate::release::chart_error;
-use crate::spec::HelmOptions;
-use crate::{Diagnostic, Place, path};
+use crate::spec::{BundleResource, HelmOptions};
+use crate::{Diagnostic, Place, content, path};
 
 /// A remote chart, as `fleet.yaml` writes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +53,23 @@ impl ChartRef {
     pub(crate) fn folder(&self) -> String {
         let hash = Sha256::digest(format!("{}:{}:{}", self.chart, self.repo, self.version));
         format!(".chart/{}", hex::encode(hash))
+    }
+
+    /// The error for a chart that could not be fetched.
+    pub fn unavailable(&self, cause: &str) -> Diagnostic {
+        Diagnostic::error(
+            CHART_UNAVAILABLE,
+            format!("cannot fetch the chart {self}: {cause}"),
+        )
+    }
+
+    /// The chart's files as resources of a bundle whose options name it.
+    pub fn resources(&self, files: &Files) -> Vec<BundleResource> {
+        let folder = self.folder();
+        files
+            .iter()
+            .map(|(name, content)| content::resource(&format!("{folder}/{name}"), content, false))
+            .collect()
     }
 
     fn is_url(&self) -> bool {
@@ -269,10 +286,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Option<&'a Files>, Diagnostic> {
         match self.charts.get(chart) {
             Some(Ok(files)) => Ok(Some(files)),
-            Some(Err(cause)) => Err(Diagnostic::error(
-                CHART_UNAVAILABLE,
-                format!("cannot fetch the chart {chart}: {cause}"),
-            )),
+            Some(Err(cause)) => Err(chart.unavailable(cause)),
             None => {
                 let folder = self.site.path.clone();
                 self.requests.push(ChartRequest {

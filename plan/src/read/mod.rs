@@ -89,18 +89,7 @@ pub fn read(repo: &GitRepo<'_>, tree: &dyn Tree, charts: &Charts, profile: &Prof
         .map_err(|error| reading.failures.push(of_repo(error)))
         .unwrap_or_default()
     {
-        let mut reader = Reader {
-            repo,
-            repository: &repository,
-            site,
-            charts,
-            profile,
-            name: site.name(repo.name),
-            updates_dependencies: true,
-            image_scans: Vec::new(),
-            requests: Vec::new(),
-            warnings: Vec::new(),
-        };
+        let mut reader = Reader::new(repo, &repository, site, charts, profile);
         let outcome = reader.bundle();
         let of_bundle = |diagnostic| Finding {
             bundle: Some(reader.name.clone()),
@@ -125,6 +114,19 @@ pub fn read(repo: &GitRepo<'_>, tree: &dyn Tree, charts: &Charts, profile: &Prof
     }
     reading.tidy();
     reading
+}
+
+/// Each bundle's default name and its options, leaving out those that cannot be read.
+pub fn outline(repo: &GitRepo<'_>, tree: &dyn Tree) -> Vec<(String, FleetYaml)> {
+    let (repository, charts, profile) = (Repository::new(tree), Charts::new(), Profile::fleetlab());
+    let sites =
+        discover::discover(&repository, repo.spec, &profile, &mut Vec::new()).unwrap_or_default();
+    let outlines = sites.iter().filter_map(|site| {
+        let mut reader = Reader::new(repo, &repository, site, &charts, &profile);
+        let (options, _) = reader.options().ok()?;
+        Some((reader.name, options))
+    });
+    outlines.collect()
 }
 
 impl Reading {
@@ -165,7 +167,28 @@ struct Reader<'a> {
     warnings: Vec<Diagnostic>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(
+        repo: &'a GitRepo<'a>,
+        repository: &'a Repository<'a>,
+        site: &'a Site,
+        charts: &'a Charts,
+        profile: &'a Profile,
+    ) -> Self {
+        Self {
+            repo,
+            repository,
+            site,
+            charts,
+            profile,
+            name: site.name(repo.name),
+            updates_dependencies: true,
+            image_scans: Vec::new(),
+            requests: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
     /// Nothing if it has no files, or waits for a chart.
     fn bundle(&mut self) -> Result<Option<Bundle>, Diagnostic> {
         let (options, mut origins) = self.options()?;

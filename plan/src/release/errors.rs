@@ -28,7 +28,23 @@ pub fn chart_error(error: &Error, home: Option<&str>) -> Diagnostic {
         Error::Output { file, .. } => (error.to_string(), place(without_chart_name(file), None)),
         _ => (error.to_string(), None),
     };
-    Diagnostic::error("chart-error", message).at(place)
+    // No values or facts could mend these.
+    let is_broken = match error {
+        Error::File { .. } => true,
+        Error::Template(failure) => {
+            failure.frames.len() == 1 && failure.frames[0].expression.is_empty()
+        }
+        _ => false,
+    };
+    Diagnostic::error(
+        if is_broken {
+            "invalid-chart"
+        } else {
+            "chart-error"
+        },
+        message,
+    )
+    .at(place)
 }
 
 /// From Helm's `CHART/templates/x.yaml` to the path in the chart.

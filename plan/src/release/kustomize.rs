@@ -76,7 +76,12 @@ pub fn build(
         let line = error
             .line
             .filter(|_| !view.replaced.contains_key(&error.file));
-        Diagnostic::error("kustomize-error", error.message).at(Place {
+        let rule = if error.message.contains("is remote") {
+            super::REMOTE_KUSTOMIZATION
+        } else {
+            "kustomize-error"
+        };
+        Diagnostic::error(rule, error.message).at(Place {
             file: error.file,
             line,
         })

@@ -30,6 +30,9 @@ pub const SET_ID: &str = "objectset.rio.cattle.io/id";
 /// The label by which a bundle's objects are found.
 pub const SET_HASH: &str = "objectset.rio.cattle.io/hash";
 
+/// The rule for a kustomization that names a URL, which is never fetched.
+pub const REMOTE_KUSTOMIZATION: &str = "remote-kustomization";
+
 /// What to render.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {

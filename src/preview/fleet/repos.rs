@@ -1,0 +1,278 @@
+//! Which GitRepos deploy a folder, when none is given.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::bail;
+use fleetlab_manifest::object::{self, ObjectId};
+use fleetlab_plan::decode::Shape;
+use fleetlab_plan::read::{self, GitRepo};
+use fleetlab_plan::spec::{GitRepoSpec, Labels};
+use fleetlab_plan::{Tree, names, path};
+use serde_json::json;
+
+use super::Side;
+use super::documents::{self, Document, FLEET, Management};
+use crate::backend::DEFAULT_WORKSPACE;
+use crate::preview::sources::{paths_below, plain_url};
+use crate::preview::words::{count, listed};
+
+/// The URL of a GitRepo that is made up.
+pub const OWN_URL: &str = "http://git.test/project";
+
+/// How many of the choices an error lists.
+const CHOICES_SHOWN: usize = 12;
+
+pub static GIT_REPO: LazyLock<Shape> = LazyLock::new(Shape::of::<GitRepoSpec>);
+
+/// Adds GitRepos unless there are some, and says what it assumed.
+pub fn complete(
+    side: &Side,
+    management: &mut Management,
+    assumptions: &mut Vec<String>,
+) -> anyhow::Result<()> {
+    let overridden = side.setup.repo_name.is_some() || !side.setup.paths.is_empty();
+    let tree = side.library.folder(&side.library.root)?;
+    let given: Vec<Document> = management.of(FLEET, "GitRepo").cloned().collect();
+    if !given.is_empty() {
+        if overridden {
+            bail!(
+                "--repo-name and --path make up a GitRepo, but the management objects have one: {}",
+                given[0].key()
+            );
+        }
+        // With no remote to go by, a repository whose paths are all here is taken to be this one.
+        if side
+            .library
+            .checkout
+            .as_ref()
+            .is_none_or(|checkout| checkout.remotes().is_empty())
+        {
+            let urls = given
+                .iter()
+                .filter_map(|repo| claim(side, &*tree, repo, true));
+            assumptions.extend(urls.map(|url| format!("this folder is {url}")));
+        }
+        return Ok(());
+    }
+    let files = paths_below(&*tree, "")?;
+    let found = if overridden {
+        Vec::new()
+    } else {
+        find(side, &*tree, &files, assumptions)?
+    };
+    if !found.is_empty() {
+        let names = listed(found.iter().map(Document::name));
+        assumptions.push(format!(
+            "{} found in this folder: {names}",
+            count(found.len(), "GitRepo")
+        ));
+        found.into_iter().for_each(|repo| management.insert(repo));
+        return Ok(());
+    }
+    let has_bundles = files
+        .iter()
+        .any(|file| ["fleet.yaml", "fleet.yml"].contains(&path::split(file).1));
+    let has_others = management
+        .of(FLEET, "HelmOp")
+        .chain(management.of(FLEET, "Bundle"))
+        .next()
+        .is_some();
+    if has_bundles || overridden || !has_others {
+        make_up(side, &*tree, management, assumptions);
+    }
+    Ok(())
+}
+
+/// The GitRepos in the tree whose paths exist there.
+fn find(
+    side: &Side,
+    tree: &dyn Tree,
+    files: &[String],
+    assumptions: &mut Vec<String>,
+) -> anyhow::Result<Vec<Document>> {
+    let mut found: BTreeMap<(String, String), Vec<Document>> = BTreeMap::new();
+    for file in files.iter().filter(|file| documents::is_manifest(file)) {
+        let content = tree.read(file)?;
+        if !String::from_utf8_lossy(&content).contains("GitRepo") {
+            continue;
+        }
+        // Templates and other files that are not plain objects are somebody else's to read.
+        for repo in documents::parse(file, &content).unwrap_or_default() {
+            let ObjectId {
+                group,
+                kind,
+                namespace,
+                name,
+            } = ObjectId::of(&repo.value);
+            if (&*group, &*kind) != (FLEET, "GitRepo") {
+                continue;
+            }
+            let url = repo.value["spec"]["repo"].as_str().unwrap_or_default();
+            assumptions
+                .extend(claim(side, tree, &repo, false).map(|url| format!("this folder is {url}")));
+            let folder = side
+                .library
+                .path_of(url)
+                .filter(|folder| side.library.root.starts_with(folder));
+            let Some((folder, spec)) = folder.zip(repo.spec(&GIT_REPO, &mut Vec::new()).ok())
+            else {
+                continue;
+            };
+            let same = found.entry((
+                if namespace.is_empty() {
+                    DEFAULT_WORKSPACE.into()
+                } else {
+                    namespace
+                },
+                name,
+            ));
+            if read::has_paths(&spec, &*side.library.folder(&folder)?) {
+                let same = same.or_default();
+                if same
+                    .iter()
+                    .all(|other| other.value["spec"] != repo.value["spec"])
+                {
+                    same.push(repo);
+                }
+            }
+        }
+    }
+    if let Some(((namespace, name), choices)) = found.iter().find(|(_, choices)| choices.len() > 1)
+    {
+        let places = choices
+            .iter()
+            .filter_map(|choice| choice.place.as_ref())
+            .take(CHOICES_SHOWN);
+        let flags: String = places
+            .map(|place| format!("\n  -f {}", side.library.root.join(&place.file).display()))
+            .collect();
+        bail!(
+            "the GitRepo {namespace}/{name} is defined in {} ways, so choose the files to preview:{flags}",
+            choices.len()
+        );
+    }
+    Ok(found.into_values().flatten().collect())
+}
+
+/// Has the folder stand for a GitRepo's URL if its paths are here, and then returns the URL.
+fn claim(side: &Side, tree: &dyn Tree, repo: &Document, is_given: bool) -> Option<String> {
+    let spec: GitRepoSpec = repo.spec(&GIT_REPO, &mut Vec::new()).ok()?;
+    let url = plain_url(&spec.repo);
+    let names_folders = !spec.bundles.is_empty()
+        || spec
+            .paths
+            .iter()
+            .any(|own| !path::join("", own).replace('*', "").is_empty());
+    let is_here = match names_folders {
+        true => read::has_paths(&spec, tree),
+        false => {
+            path::split(&url).1 == folder_name(&side.library.root)
+                || is_given && holds_options(tree)
+        }
+    };
+    (is_here && side.library.path_of(&spec.repo).is_none()).then(|| {
+        side.library.alias(&spec.repo, side.library.root.clone());
+        url
+    })
+}
+
+fn holds_options(tree: &dyn Tree) -> bool {
+    paths_below(tree, "")
+        .is_ok_and(|files| files.iter().any(|file| path::split(file).1 == "fleet.yaml"))
+}
+
+fn make_up(
+    side: &Side,
+    tree: &dyn Tree,
+    management: &mut Management,
+    assumptions: &mut Vec<String>,
+) {
+    let Side { library, setup } = side;
+    library.alias(OWN_URL, library.root.clone());
+    let spec = GitRepoSpec {
+        paths: setup.paths.clone(),
+        ..GitRepoSpec::default()
+    };
+    let name = (setup.repo_name.clone())
+        .or_else(|| prefix_of_dependencies(&spec, tree))
+        .unwrap_or_else(|| folder_name(&library.root));
+    let mut workspaces: Vec<String> = management
+        .of(FLEET, "Cluster")
+        .map(|cluster| cluster.namespace().to_owned())
+        .collect();
+    workspaces.dedup();
+    if workspaces.is_empty() {
+        workspaces.push(DEFAULT_WORKSPACE.to_owned());
+    }
+    for workspace in workspaces {
+        let mut repo = json!({
+            "apiVersion": "fleet.cattle.io/v1alpha1",
+            "kind": "GitRepo",
+            "metadata": {"name": name, "namespace": workspace},
+            "spec": {"repo": OWN_URL, "revision": "HEAD", "targets": [{"clusterSelector": {}}]},
+        });
+        if !setup.paths.is_empty() {
+            object::map_at(&mut repo, &["spec"]).insert("paths".into(), json!(setup.paths));
+        }
+        management.insert(Document::made_up(repo));
+    }
+    let scope = if setup.paths.is_empty() {
+        "this folder".to_owned()
+    } else {
+        listed(&setup.paths)
+    };
+    assumptions.push(format!(
+        "one GitRepo, `{name}`, deploys {scope} to every cluster; -f gives the real ones"
+    ));
+}
+
+/// The name under which most `dependsOn` entries find their bundle.
+fn prefix_of_dependencies(spec: &GitRepoSpec, tree: &dyn Tree) -> Option<String> {
+    let repo = GitRepo {
+        namespace: "",
+        name: "",
+        labels: &Labels::new(),
+        commit: "",
+        spec,
+    };
+    let outlines = read::outline(&repo, tree);
+    let mut votes: BTreeMap<&str, usize> = BTreeMap::new();
+    for wanted in outlines
+        .iter()
+        .flat_map(|(_, options)| &options.bundle.depends_on)
+    {
+        if outlines
+            .iter()
+            .any(|(_, options)| options.name == wanted.name)
+        {
+            continue;
+        }
+        let unnamed = outlines
+            .iter()
+            .filter(|(_, options)| options.name.is_empty());
+        let prefixes = unnamed
+            .filter_map(|(ending, _)| wanted.name.strip_suffix(ending.as_str())?.strip_suffix('-'));
+        if let Some(prefix) = prefixes
+            .min_by_key(|prefix| prefix.len())
+            .filter(|prefix| names::is_subdomain(prefix))
+        {
+            *votes.entry(prefix).or_default() += 1;
+        }
+    }
+    votes
+        .into_iter()
+        .max_by_key(|(_, votes)| *votes)
+        .map(|(prefix, _)| prefix.to_owned())
+}
+
+fn folder_name(folder: &Path) -> String {
+    let name =
+        crate::preview::words::slug(&folder.file_name().unwrap_or_default().to_string_lossy());
+    if name.is_empty() {
+        "repo".to_owned()
+    } else {
+        name
+    }
+}

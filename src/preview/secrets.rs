@@ -1,0 +1,215 @@
+//! Keeps what Secrets hold out of previews, wherever it lands.
+
+use base64::prelude::*;
+use fleetlab_manifest::object;
+use fleetlab_plan::Diagnostic;
+use fleetlab_plan::spec::Values;
+use serde_json::{Map, Value};
+
+use super::fleet::Deployed;
+use crate::report::Mask;
+
+/// What is printed in place of a secret.
+pub const MASKED: &str = "***";
+
+/// A line of a longer secret is hidden on its own from this length on, since it may be indented.
+const SHORTEST_LINE: usize = 20;
+
+/// The secrets of some deployments.
+#[derive(Default)]
+pub struct Secrets {
+    /// All of them.
+    all: Option<Mask>,
+    /// Those that were read from the cluster.
+    read: Option<Mask>,
+    /// The Helm values that came from those.
+    values: Values,
+    are_shown: bool,
+}
+
+impl Secrets {
+    /// What these deployments read from Secrets and write into them.
+    pub fn of<'a>(
+        deployments: impl IntoIterator<Item = &'a Deployed> + Clone,
+        are_shown: bool,
+    ) -> Self {
+        if are_shown {
+            return Self {
+                are_shown,
+                ..Self::default()
+            };
+        }
+        let read = deployments
+            .clone()
+            .into_iter()
+            .flat_map(|deployed| &deployed.secrets_read);
+        let written = deployments.clone().into_iter().flat_map(|deployed| {
+            let hooks = deployed
+                .release
+                .hooks
+                .iter()
+                .map(|hook| &*hook.document.object);
+            deployed
+                .release
+                .objects
+                .iter()
+                .map(|object| &*object.value)
+                .chain(hooks)
+        });
+        let mut values = Values::default();
+        for deployed in deployments
+            .into_iter()
+            .filter(|deployed| !deployed.secret_values.is_empty())
+        {
+            fleetlab_plan::values::merge(values.to_mut(), &deployed.secret_values);
+        }
+        let (read, written) = (data(read), data(written.filter(|object| is_secret(object))));
+        Self {
+            all: mask(read.iter().chain(&written)),
+            read: mask(read.iter()),
+            values,
+            are_shown,
+        }
+    }
+
+    /// What these Secrets, or lists of them, hold.
+    pub fn read(secrets: &[Value], are_shown: bool) -> Self {
+        let all = mask(data(secrets.iter()).iter()).filter(|_| !are_shown);
+        Self {
+            all,
+            are_shown,
+            ..Self::default()
+        }
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        self.all
+            .as_ref()
+            .map_or_else(|| text.to_owned(), |mask| mask.apply(text))
+    }
+
+    pub fn diagnostic(&self, diagnostic: Diagnostic) -> Diagnostic {
+        let hint = diagnostic.hint.as_deref().map(|hint| self.text(hint));
+        Diagnostic {
+            message: self.text(&diagnostic.message),
+            hint,
+            ..diagnostic
+        }
+    }
+
+    /// An object stays recognisable: its kind is kept, and so is a name that git holds anyway.
+    pub fn object(&self, object: &mut Value) {
+        if is_secret(object) && !self.are_shown {
+            for field in ["data", "stringData"] {
+                object.get_mut(field).into_iter().for_each(hide_all);
+            }
+        }
+        let (Some(all), Some(fields)) = (&self.all, object.as_object_mut()) else {
+            return;
+        };
+        for (field, value) in fields
+            .iter_mut()
+            .filter(|(field, _)| !["apiVersion", "kind"].contains(&field.as_str()))
+        {
+            match value.as_object_mut().filter(|_| field == "metadata") {
+                Some(metadata) => metadata
+                    .iter_mut()
+                    .for_each(|(key, value)| match key.as_str() {
+                        "name" | "namespace" => self.read.iter().for_each(|read| hide(value, read)),
+                        _ => hide(value, all),
+                    }),
+                None => hide(value, all),
+            }
+        }
+    }
+
+    /// Any other data.
+    pub fn value(&self, value: &mut Value) {
+        self.all.iter().for_each(|all| hide(value, all));
+    }
+
+    /// The values that are supplied to Helm.
+    pub fn values(&self, values: &Values) -> Value {
+        let mut values = (**values).clone();
+        hide_same_keys(&mut values, &self.values);
+        let mut values = Value::Object(values);
+        self.value(&mut values);
+        values
+    }
+}
+
+fn is_secret(object: &Value) -> bool {
+    object::kind(object) == "Secret" && object::api_version(object) == "v1"
+}
+
+fn data<'a>(secrets: impl Iterator<Item = &'a Value>) -> Vec<Vec<u8>> {
+    let mut found = Vec::new();
+    for secret in secrets.flat_map(|one| {
+        one["items"]
+            .as_array()
+            .map_or(std::slice::from_ref(one), Vec::as_slice)
+    }) {
+        for (field, is_encoded) in [("data", true), ("stringData", false)] {
+            for value in secret[field]
+                .as_object()
+                .into_iter()
+                .flat_map(Map::values)
+                .filter(|value| !value.is_null())
+            {
+                let text = value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), str::to_owned);
+                let decoded = is_encoded
+                    .then(|| BASE64_STANDARD.decode(text.replace(['\n', '\r'], "")).ok())
+                    .flatten();
+                let bytes = decoded.unwrap_or_else(|| text.into_bytes());
+                let lines = bytes
+                    .split(|byte| *byte == b'\n')
+                    .filter(|line| (SHORTEST_LINE..bytes.len()).contains(&line.len()));
+                found.extend(lines.map(<[u8]>::to_vec));
+                found.push(bytes);
+            }
+        }
+    }
+    found
+}
+
+fn mask<'a>(secrets: impl Iterator<Item = &'a Vec<u8>>) -> Option<Mask> {
+    let mut secrets = secrets.map(Vec::as_slice).peekable();
+    secrets.peek().is_some().then(|| Mask::of(secrets))
+}
+
+fn hide(value: &mut Value, mask: &Mask) {
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(|field| hide(field, mask)),
+        Value::Array(items) => items.iter_mut().for_each(|item| hide(item, mask)),
+        Value::String(_) | Value::Number(_) => {
+            let written = value.to_string();
+            let masked = mask.apply(&written);
+            if masked != written {
+                *value = serde_json::from_str::<String>(&masked)
+                    .unwrap_or_else(|_| MASKED.to_owned())
+                    .into();
+            }
+        }
+        Value::Bool(_) | Value::Null => {}
+    }
+}
+
+fn hide_all(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(hide_all),
+        Value::Null => {}
+        _ => *value = MASKED.into(),
+    }
+}
+
+fn hide_same_keys(values: &mut Map<String, Value>, secret: &Map<String, Value>) {
+    for (key, secret) in secret {
+        match (values.get_mut(key), secret) {
+            (Some(Value::Object(values)), Value::Object(secret)) => hide_same_keys(values, secret),
+            (Some(value), _) => hide_all(value),
+            (None, _) => {}
+        }
+    }
+}
