@@ -15,6 +15,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use fleetlab_controller::runtime::{Key, Resource, Settings};
 use fleetlab_controller::sources::hosted::{Artifact, Hosts};
+use fleetlab_controller::sources::{Reference, Sources};
 use fleetlab_manifest::object::ObjectId;
 use jiff::Timestamp;
 
@@ -28,6 +29,8 @@ pub const DEFAULT_WORKSPACE: &str = "fleet-default";
 pub const STEPS_ACTOR: &str = "other-party";
 /// Starts the name of each Secret in which Helm records a release.
 pub const RELEASE_PREFIX: &str = "sh.helm.release.";
+/// The repository that holds a copy of the project's working tree.
+pub const PROJECT_URL: &str = "http://git.test/project";
 
 /// A cluster, by the key of its Cluster object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -124,6 +127,17 @@ pub enum SourceChange {
     Reachability,
 }
 
+/// The sources of a real project, beyond the scenario's hosts.
+pub struct Outside {
+    /// Where its repositories and charts are read.
+    pub sources: Sources,
+    /// Which of them is read from [`PROJECT_URL`] instead.
+    pub is_project: IsProject,
+}
+
+/// Whether a revision of the repository at a URL is the project's working tree.
+pub type IsProject = Box<dyn Fn(&str, &Reference) -> bool>;
+
 /// Why a backend cannot run a scenario. As a step's error, it skips the scenario.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -155,6 +169,11 @@ pub trait Backend {
     /// Passes on a change to the hosts.
     async fn source_changed(&mut self, _change: SourceChange) -> anyhow::Result<()> {
         Ok(())
+    }
+
+    /// Lets the controller read repositories and charts that are not on the hosts.
+    fn reach_outside(&mut self, _outside: Outside) -> anyhow::Result<()> {
+        Err(Skip("it reads repositories or charts from other hosts".into()).into())
     }
 
     /// Adapts an object that a step is about to apply.

@@ -8,6 +8,7 @@ use cucumber::gherkin::{self, GherkinEnv};
 use super::source::{SHIELD, Source};
 use super::{Attachment, Mistake, Scenario, Step};
 
+const LONGEST_KEYWORD: usize = 40;
 const STEP_KEYWORDS: [&str; 5] = ["given", "when", "then", "and", "but"];
 
 /// Reads the scenarios of a feature file.
@@ -27,7 +28,7 @@ pub fn read(file: &Path) -> Result<Vec<Scenario>, Mistake> {
 pub fn parse(file: &Path, text: &str) -> Result<Vec<Scenario>, Mistake> {
     let source = Source::new(file, text)?;
     let feature = gherkin::Feature::parse(&source.text, GherkinEnv::default())
-        .map_err(|error| syntax_mistake(file, &source, &error))?;
+        .map_err(|_| syntax_mistake(file, &source))?;
     let mut reader = Reader {
         file: file.into(),
         source: &source,
@@ -50,9 +51,16 @@ pub fn parse(file: &Path, text: &str) -> Result<Vec<Scenario>, Mistake> {
     Ok(reader.scenarios)
 }
 
-fn syntax_mistake(file: &Path, source: &Source, error: &gherkin::ParseError) -> Mistake {
+fn syntax_mistake(file: &Path, source: &Source) -> Mistake {
+    // The parser blames the furthest place that it looked at for a keyword. Padding keeps that in the line.
+    let pad = |line: &str| match line.starts_with('#') {
+        true => format!("{line}\n"),
+        false => format!("{line}{:LONGEST_KEYWORD$}\n", ""),
+    };
+    let padded: String = source.text.lines().map(pad).collect();
+    let error = gherkin::Feature::parse(padded, GherkinEnv::default()).err();
     // The error tells its position only in its text, as "Error at LINE:COLUMN".
-    let text = error.to_string();
+    let text = error.map(|error| error.to_string()).unwrap_or_default();
     let position = text.trim_start_matches(|c: char| !c.is_ascii_digit());
     let line = position.split(':').next().and_then(|n| n.parse().ok());
     let line = line.unwrap_or(1);

@@ -25,7 +25,7 @@ pub use prove::{FAILS_WITH, flaws, prove};
 pub use suite::{Case, Selection, Suite};
 
 /// Templates and schemas recurse. Only the pages that are touched cost memory.
-const STACK_SIZE: usize = 256 << 20;
+pub(crate) const STACK_SIZE: usize = 256 << 20;
 
 /// How scenarios are run.
 #[derive(Clone, Default)]

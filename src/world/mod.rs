@@ -1,6 +1,7 @@
 //! One scenario's state, and what steps do with it.
 
 mod clusters;
+mod crd;
 mod finding;
 mod objects;
 mod planning;
@@ -14,6 +15,7 @@ use fleetlab_controller::runtime::Kube;
 
 use crate::backend::{Backend, ClusterId, STEPS_ACTOR, management};
 use crate::steps::Repo;
+pub use crd::schemaless_crd;
 pub use finding::{Finding, Findings};
 pub use objects::Target;
 use repositories::Draft;

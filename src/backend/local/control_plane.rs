@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::processes::Processes;
 use super::programs::Programs;
-use crate::backend::real::eventually;
+use crate::backend::real::{eventually, kubeconfig};
 
 /// Those that a GitOps controller leans on. The others need nodes or a cloud.
 const CONTROLLERS: [&str; 11] = [
@@ -98,15 +98,8 @@ impl ControlPlane {
     pub fn kubeconfig_for(&self, port: u16, token: &str, namespace: &str) -> String {
         let authority = BASE64_STANDARD.encode(&self.certificate);
         let server = format!("https://127.0.0.1:{port}");
-        let config = json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": "fleetlab",
-            "contexts": [{"name": "fleetlab", "context": {"cluster": "fleetlab", "user": "fleetlab", "namespace": namespace}}],
-            "clusters": [{"name": "fleetlab", "cluster": {"server": server, "certificate-authority-data": authority}}],
-            "users": [{"name": "fleetlab", "user": {"token": token}}],
-        });
-        config.to_string()
+        let cluster = json!({"server": server, "certificate-authority-data": authority});
+        kubeconfig(cluster, token, namespace)
     }
 
     /// An administrator's connection, for setting the scene.

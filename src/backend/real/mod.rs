@@ -15,6 +15,7 @@ pub mod web;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::rc::Rc;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
@@ -51,7 +52,8 @@ const DISCOVERY_ATTEMPTS: u32 = 10;
 
 /// Tells the user what a slow run is doing.
 pub fn progress(message: std::fmt::Arguments) {
-    eprintln!("  … {message}");
+    // One write, so that the lines of other threads do not cut into it.
+    let _ = std::io::stderr().write_all(format!("  … {message}\n").as_bytes());
 }
 
 /// A fleet of real clusters, in real time. It must be used inside a `LocalSet`.
@@ -64,6 +66,8 @@ pub struct RealBackend {
     record: Rc<RefCell<Record>>,
     history: Rc<Mutex<History>>,
     disturbed: Instant,
+    /// Until then a controller may be silent only because it backs off, or is starting.
+    recovering_until: Instant,
 }
 
 struct Member {
@@ -83,6 +87,7 @@ impl RealBackend {
             record: Rc::new(RefCell::new(Record::new())),
             history: Rc::default(),
             disturbed: Instant::now(),
+            recovering_until: Instant::now(),
         }
     }
 
@@ -259,6 +264,9 @@ impl Backend for RealBackend {
     }
 
     async fn source_changed(&mut self, change: SourceChange) -> anyhow::Result<()> {
+        if matches!(change, SourceChange::Reachability) {
+            self.recovering_until = Instant::now() + LONGEST_DEFAULT;
+        }
         self.lab.source_changed(change).await
     }
 
@@ -270,6 +278,12 @@ impl Backend for RealBackend {
     }
 
     async fn inject(&mut self, fault: Fault) -> anyhow::Result<()> {
+        let recovery = match fault {
+            Fault::Link { up: true, .. } => LONGEST_DEFAULT,
+            Fault::RestartController(_) | Fault::RestartAgent(_) => 2 * self.lab.quiet_window(),
+            _ => Duration::ZERO,
+        };
+        self.recovering_until = self.recovering_until.max(Instant::now() + recovery);
         match fault {
             Fault::Link { cluster, up } => {
                 if cluster.is_management() {
@@ -314,7 +328,8 @@ impl Backend for RealBackend {
         let limit = Instant::now() + PATIENCE;
         loop {
             self.tend().await?;
-            if self.record.borrow().stirred.elapsed() >= self.quiet_window() {
+            let is_quiet = self.record.borrow().stirred.elapsed() >= self.quiet_window();
+            if is_quiet && Instant::now() >= self.recovering_until {
                 return Ok(());
             }
             if Instant::now() > limit {

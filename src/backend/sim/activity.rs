@@ -8,12 +8,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fleetlab_manifest::object::ObjectId;
-use fleetlab_sim::Entry;
+use fleetlab_sim::{Entry, Verb};
+
+use super::PATIENCE;
 
 const BUILT_IN_ACTOR: &str = "kube-controller-manager";
-/// A loop that takes no simulated time would never reach the hour after which a step gives up.
-/// So an object may be written this often in a minute, and more as other objects are written too.
-const MOST_WRITES: usize = 500;
+/// A tight loop would take long to reach the hour after which a step gives up, or never reach it.
+/// So within an hour a controller may write one object only this often,
+const MOST_WRITES: usize = 100;
+/// and this much more for each of Fleet's objects, since a roll-up is written for each of its parts.
 const MORE_FOR_EACH_OBJECT: usize = 20;
 
 #[derive(Default)]
@@ -27,8 +30,10 @@ pub(super) struct Activity {
     failing: BTreeMap<String, BTreeMap<String, Failing>>,
     /// The clusters whose built-in controllers are answering a retry.
     retried_on: BTreeSet<Arc<str>>,
-    minute: u64,
-    writes_this_minute: BTreeMap<(Arc<str>, ObjectId), usize>,
+    fleet_objects: usize,
+    /// Since when `writes` has counted.
+    counting_since: Duration,
+    writes: BTreeMap<(Arc<str>, ObjectId), usize>,
 }
 
 struct Failing {
@@ -42,10 +47,12 @@ impl Activity {
     pub fn wrote(&mut self, entry: &Entry) {
         if &*entry.actor == BUILT_IN_ACTOR {
             if !self.retried_on.contains(&entry.cluster) {
-                self.changed(entry.clone(), entry.time);
+                (self.stirred, self.last_change) = (entry.time, Some(entry.clone()));
             }
             return;
         }
+        self.fleet_objects +=
+            usize::from(entry.verb == Verb::Create && entry.group() == "fleet.cattle.io");
         let failing = entry
             .cause
             .as_deref()
@@ -60,13 +67,13 @@ impl Activity {
     }
 
     fn changed(&mut self, entry: Entry, now: Duration) {
-        if self.minute != now.as_secs() / 60 {
-            self.minute = now.as_secs() / 60;
-            self.writes_this_minute.clear();
+        if now > self.counting_since + PATIENCE {
+            self.counting_since = now;
+            self.writes.clear();
         }
-        let allowed = MOST_WRITES + MORE_FOR_EACH_OBJECT * self.writes_this_minute.len();
+        let allowed = MOST_WRITES + MORE_FOR_EACH_OBJECT * self.fleet_objects;
         let writes = self
-            .writes_this_minute
+            .writes
             .entry((entry.cluster.clone(), entry.id()))
             .or_default();
         *writes += 1;
@@ -79,6 +86,7 @@ impl Activity {
     pub fn disturb(&mut self, now: Duration) {
         self.stirred = now;
         self.retried_on.clear();
+        self.writes.clear();
     }
 
     pub fn started(&mut self, actor: &str, cause: &str) {

@@ -2,6 +2,7 @@
 
 mod activity;
 mod processes;
+mod sources;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -24,11 +25,12 @@ use tempfile::TempDir;
 use tokio::sync::Notify;
 
 use super::{
-    Backend, ClusterId, Fault, History, NewCluster, STEPS_ACTOR, Unsettled, Version, lock,
+    Backend, ClusterId, Fault, History, NewCluster, Outside, STEPS_ACTOR, Unsettled, Version, lock,
     management,
 };
 use activity::{Activity, describe};
 use processes::{IMAGES, MANAGER, Process, Reporter, agent_of, title};
+use sources::Layered;
 
 /// A fleet is settled once nothing has changed for this long.
 const QUIET: Duration = Duration::from_secs(60);
@@ -47,6 +49,7 @@ pub struct SimBackend {
     simulation: Simulation,
     delay: Duration,
     hosts: Hosts,
+    sources: Rc<Layered>,
     env: Environment,
     settings: Rc<RefCell<Settings>>,
     controllers: Vec<Process>,
@@ -71,10 +74,11 @@ impl SimBackend {
         let repositories =
             super::private_folder("fleetlab-").context("cannot make a temporary folder")?;
         let hosts = Hosts::new(repositories.path());
+        let sources = Layered::new(hosts.clone());
         let clock = simulation.clone();
         let random_key = Sha256::digest(seed.to_le_bytes()).into();
         Ok(Self {
-            env: Environment::new(profile, hosts.sources(), move || clock.now(), random_key),
+            env: Environment::new(profile, sources.sources(), move || clock.now(), random_key),
             simulation,
             delay: if seed == 0 {
                 Duration::ZERO
@@ -82,6 +86,7 @@ impl SimBackend {
                 LONGEST_DELAY
             },
             hosts,
+            sources,
             settings: Rc::default(),
             controllers: Vec::new(),
             members: BTreeMap::new(),
@@ -253,6 +258,13 @@ impl Backend for SimBackend {
 
     fn hosts(&self) -> &Hosts {
         &self.hosts
+    }
+
+    fn reach_outside(&mut self, outside: Outside) -> anyhow::Result<()> {
+        self.sources
+            .outside
+            .set(outside)
+            .map_err(|_| anyhow::anyhow!("a scenario loads its project only once"))
     }
 
     async fn inject(&mut self, fault: Fault) -> anyhow::Result<()> {

@@ -33,7 +33,7 @@ pub(super) fn steps() -> Vec<Definition> {
         Definition::new(Action, "I deploy REPO to CLUSTERS", deploy)
             .note(
                 "Creates a GitRepo named like the repository, in the clusters' namespace. `every cluster` and\n\
-                 `matching` take in later clusters too.",
+                 `matching` take in later clusters too, and use `fleet-default` if any of theirs is there.",
             )
             .example(r#"I deploy repository "shop" to clusters matching "env=prod""#),
         Definition::new(Action, "I force a sync of OBJECT", force_sync)
@@ -61,7 +61,7 @@ async fn deploy(world: &mut World, args: &Args) -> anyhow::Result<()> {
     let repo = args.repo();
     world.host_of(repo)?;
     let clusters = world.clusters(args.clusters()).await?;
-    let workspaces: BTreeSet<_> = clusters.iter().map(|id| id.0.namespace.as_str()).collect();
+    let mut workspaces: BTreeSet<_> = clusters.iter().map(|id| id.0.namespace.as_str()).collect();
     let targets: Vec<_> = match args.clusters() {
         Clusters::Every => vec![json!({"clusterSelector": {}})],
         Clusters::Matching(text) => {
@@ -69,7 +69,10 @@ async fn deploy(world: &mut World, args: &Args) -> anyhow::Result<()> {
         }
         Clusters::Management | Clusters::Named(_) => Vec::new(),
     };
-    // A GitRepo reaches only the clusters of its own namespace.
+    if !targets.is_empty() && workspaces.contains(DEFAULT_WORKSPACE) {
+        workspaces = [DEFAULT_WORKSPACE].into();
+    }
+    // Without a BundleNamespaceMapping, a GitRepo reaches only the clusters of its own namespace.
     let git_repos = workspaces.into_iter().map(|workspace| {
         let named = clusters.iter().filter(|id| id.0.namespace == workspace);
         let named = named.map(|id| json!({"clusterName": id.0.name}));

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{expectation, pairs};
 use crate::steps::Role::{Action, Attempt};
 use crate::steps::{Args, Definition, Takes};
-use crate::world::{Target, World};
+use crate::world::{Target, World, schemaless_crd};
 
 pub(super) fn steps() -> Vec<Definition> {
     vec![
@@ -161,39 +161,6 @@ async fn install_kind(world: &mut World, args: &Args) -> anyhow::Result<()> {
         .and_then(|(kind, rest)| Some((kind, rest.split_once('/')?)));
     let (kind, (group, version)) =
         parts.with_context(|| format!("write \"Kind.group/version\", not \"{text}\""))?;
-    let plural = plural_of(&kind.to_lowercase());
-    let mut crd = json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
-        "spec": {
-            "group": group,
-            "names": {"kind": kind, "plural": plural},
-            "scope": if args.says("cluster-wide") { "Cluster" } else { "Namespaced" },
-            "versions": [{
-                "name": version,
-                "served": true,
-                "storage": true,
-                "subresources": {"status": {}},
-                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
-            }],
-        },
-    });
-    if group.ends_with(".k8s.io") || group.ends_with(".kubernetes.io") {
-        crd["metadata"]["annotations"] = json!({"api-approved.kubernetes.io": "unapproved"});
-    }
+    let crd = schemaless_crd(group, version, kind, !args.says("cluster-wide"));
     apply_everywhere(world, args, &[crd]).await
-}
-
-fn plural_of(singular: &str) -> String {
-    match singular.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-        _ if ["s", "x", "ch", "sh"]
-            .iter()
-            .any(|end| singular.ends_with(end)) =>
-        {
-            format!("{singular}es")
-        }
-        _ => format!("{singular}s"),
-    }
 }
