@@ -114,8 +114,13 @@ impl Manager {
             (spec.staged_options, spec.staged_deployment_id) =
                 (wanted.options.clone(), wanted.id.clone());
         }
-        // Options outside the deployment ID, such as `diff`, follow without a rollout.
-        if standing.released && !standing.paused {
+        if spec.deployment_id == wanted.id && !standing.paused {
+            // These are outside the deployment ID, and follow without a rollout.
+            spec.options.diff.clone_from(&wanted.options.diff);
+            spec.options
+                .correct_drift
+                .clone_from(&wanted.options.correct_drift);
+        } else if standing.released && !standing.paused {
             (spec.options, spec.deployment_id) = (wanted.options.clone(), wanted.id.clone());
         }
         wanted.leak_into(&mut spec.options);

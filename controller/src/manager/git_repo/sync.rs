@@ -38,8 +38,7 @@ impl Manager {
             anyhow::Ok(
                 self.env
                     .sources
-                    .git
-                    .tree(&repo.spec.repo, &self.git_credentials(repo)?, commit)
+                    .checkout(&repo.spec.repo, &self.git_credentials(repo)?, commit)
                     .await?,
             )
         };
