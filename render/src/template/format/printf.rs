@@ -35,7 +35,7 @@ pub(crate) fn printf<'a>(
             (reader.rest, values.get(reader.next))
         {
             super::write(printer.out, heap, text)?;
-            (reader.rest, reader.next, reader.reordered) = (rest, reader.next + 1, false);
+            (reader.rest, reader.next) = (rest, reader.next + 1);
             continue;
         }
         printer.spec = reader.spec(printer.out);
@@ -76,7 +76,7 @@ struct Reader<'f, 'a> {
     rest: &'f [u8],
     values: &'f [Value<'a>],
     next: usize,
-    /// Whether the latest verb had an index, which excuses values that are left over.
+    /// Whether any verb had an index, which excuses values that are left over.
     reordered: bool,
     bad_index: bool,
 }
@@ -90,7 +90,7 @@ impl Reader<'_, '_> {
 
     fn spec(&mut self, complaints: &mut Vec<u8>) -> Spec {
         let mut spec = Spec::default();
-        (self.bad_index, self.reordered) = (false, false);
+        self.bad_index = false;
         while let [flag, rest @ ..] = self.rest {
             match flag {
                 b'#' => spec.sharp = true,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use fleetlab_manifest::go_regex;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::prelude::*;
 use crate::template::library::Table;
@@ -114,12 +114,40 @@ fn replace<'a>(m: &mut Machine<'a>, a: &[Value<'a>], expands: bool) -> Result<Va
             .then(|| regex.captures_at(&text, found.start()))
             .flatten()
         {
-            Some(captures) => captures.expand(&replacement, &mut out),
+            Some(captures) => expand(&captures, &replacement, &mut out),
             None => out.push_str(&replacement),
         }
         copied = found.end();
     }
     m.string(out + &text[copied..])
+}
+
+/// Fills in `$1`, `$name` and `${name}`. A `$` that starts none of these stays.
+fn expand(captures: &Captures<'_>, mut template: &str, out: &mut String) {
+    while let Some((before, after)) = template.split_once('$') {
+        out.push_str(before);
+        let start = after.strip_prefix('{').unwrap_or(after);
+        let rest = start.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
+        let name = &start[..start.len() - rest.len()];
+        let rest = if after.starts_with('{') {
+            rest.strip_prefix('}')
+        } else {
+            Some(rest)
+        };
+        let Some(rest) = rest.filter(|_| !name.is_empty()) else {
+            out.push('$');
+            template = after.strip_prefix('$').unwrap_or(after);
+            continue;
+        };
+        let number = name
+            .parse()
+            .ok()
+            .filter(|_| name == "0" || !name.starts_with('0'));
+        let group = number.map_or_else(|| captures.name(name), |number| captures.get(number));
+        out.push_str(group.map_or("", |group| group.as_str()));
+        template = rest;
+    }
+    out.push_str(template);
 }
 
 fn split<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Value<'a>> {
