@@ -73,3 +73,13 @@ Feature: Clusters join and leave
       """
       status: {desiredReadyClusters: 0}
       """
+
+  Scenario: The manager installs no agent, and says so when it is asked to
+    Given the clusters:
+      | name | labels  |
+      | dev  | env=dev |
+    When I patch Cluster "dev" with:
+      """
+      spec: {kubeConfigSecret: dev-kubeconfig, hostNetwork: true}
+      """
+    Then Cluster "dev" reports "not supported: hostNetwork, kubeConfigSecret"

@@ -115,3 +115,17 @@ Feature: Staged rollouts
     When I deploy repository "shop" to every cluster
     Then Bundle "shop" reports "invalid maxUnavailable"
     And Bundle "shop" targets no cluster
+
+  Scenario: maxUnavailablePartitions lets a rollout pass a partition that is stuck
+    Given repository "shop" has the file "fleet.yaml":
+      """
+      rolloutStrategy:
+        maxUnavailablePartitions: 1
+        partitions:
+          - {name: first, clusterSelector: {matchLabels: {wave: second}}, maxUnavailable: 1}
+          - {name: last, clusterName: canary}
+      """
+    And I deploy repository "shop" to every cluster
+    When I replace "web:1.0.0" with "web:2.0.0" in the file "values.yaml" of repository "shop"
+    Then Bundle "shop" is NotReady on clusters "east", "canary"
+    And Bundle "shop" is OutOfSync on cluster "west"

@@ -106,3 +106,10 @@ Feature: Pauses and schedules
         """
       Then Schedule "nightly" is not Ready
       And Schedule "nightly" reports "duration is too long"
+
+    Scenario: A time zone that does not exist is refused
+      When I patch Schedule "nightly" with:
+        """
+        spec: {location: Europe/Atlantis}
+        """
+      Then Schedule "nightly" reports "unknown time zone"

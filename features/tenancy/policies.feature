@@ -108,3 +108,98 @@ Feature: What a tenant may deploy
     When I delete GitRepo "shop"
     Then GitRepo "shop" does not exist
     And on cluster "dev", ConfigMap "page" does not exist
+
+  Scenario Outline: A <kind> limits the git credentials, and supplies a default
+    Given I apply:
+      """
+      {apiVersion: fleet.cattle.io/v1alpha1, kind: <kind>, metadata: {name: tenant, namespace: fleet-default}, <rules>}
+      """
+    When I deploy repository "shop" to cluster "dev"
+    Then GitRepo "shop" has:
+      """
+      spec: {clientSecretName: tenant}
+      """
+    When I patch GitRepo "shop" with:
+      """
+      spec: {clientSecretName: admin}
+      """
+    Then GitRepo "shop" reports "disallowed clientSecretName admin"
+
+    Examples:
+      | kind               | rules                                                                          |
+      | Policy             | gitRepo: {defaultClientSecretName: tenant, allowedClientSecretNames: [tenant]} |
+      | GitRepoRestriction | defaultClientSecretName: tenant, allowedClientSecretNames: [tenant]            |
+
+  Scenario Outline: A Policy refuses a HelmOp for <reason>
+    Given I apply:
+      """
+      apiVersion: fleet.cattle.io/v1alpha1
+      kind: Policy
+      metadata: {name: tenant, namespace: fleet-default}
+      helmOp: <rules>
+      """
+    When I apply:
+      """
+      apiVersion: fleet.cattle.io/v1alpha1
+      kind: HelmOp
+      metadata: {name: web, namespace: fleet-default}
+      spec:
+        helm: {repo: "http://charts.test", chart: web}
+      """
+    Then HelmOp "web" reports "<message>"
+
+    Examples:
+      | reason          | rules                                                            | message                         |
+      | its repository  | {allowedHelmRepoPatterns: ["https://charts.corp/.*"]}            | http://charts.test              |
+      | its credentials | {defaultHelmSecretName: admin, allowedHelmSecretNames: [tenant]} | disallowed helmSecretName admin |
+
+  Scenario: A target namespace must already have the labels that a restriction asks for
+    Given I apply:
+      """
+      apiVersion: fleet.cattle.io/v1alpha1
+      kind: GitRepoRestriction
+      metadata: {name: tenant, namespace: fleet-default}
+      allowedTargetNamespaceSelector: {matchLabels: {tenant: shop}}
+      """
+    And on cluster "dev", I apply:
+      """
+      apiVersion: v1
+      kind: Namespace
+      metadata: {name: front}
+      """
+    When I apply:
+      """
+      apiVersion: fleet.cattle.io/v1alpha1
+      kind: GitRepo
+      metadata: {name: shop, namespace: fleet-default}
+      spec:
+        repo: http://git.test/shop
+        targetNamespace: front
+        targets: [{clusterName: dev}]
+      """
+    Then GitRepo "shop" is not Ready
+    And on cluster "dev", ConfigMap "front/page" has never existed
+    When on cluster "dev", I label Namespace "front" with "tenant=shop"
+    And I force a sync of GitRepo "shop"
+    Then on cluster "dev", ConfigMap "front/page" exists
+
+  Scenario Outline: Where an account is required, allowNamespaceCreation <outcome>
+    Given I apply:
+      """
+      apiVersion: fleet.cattle.io/v1alpha1
+      kind: Policy
+      metadata: {name: tenant, namespace: fleet-default}
+      requireServiceAccount: true
+      allowNamespaceCreation: <allowed>
+      gitRepo: {defaultServiceAccount: tenant}
+      """
+    When I deploy repository "shop" to cluster "dev"
+    Then BundleDeployment "cluster-fleet-default-dev-26900ebaea93/shop" has:
+      """
+      spec: {options: {createNamespace: <creates>}}
+      """
+
+    Examples:
+      | outcome                       | allowed | creates |
+      | leaves namespaces to be made  | true    | null    |
+      | is needed to make a namespace | false   | false   |

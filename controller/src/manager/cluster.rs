@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::ensure;
 use fleetlab_plan::cluster::namespace_name;
-use fleetlab_plan::spec::BundleState;
+use fleetlab_plan::spec::{BundleState, ClusterSpec, Values};
 use serde_json::json;
 
 use super::store::labelled_key;
@@ -55,6 +55,22 @@ impl Manager {
         }
 
         let deployments = self.store.deployments.in_namespace(&namespace.name);
+        match agent_settings(&cluster.spec)[..] {
+            [] => status.conditions.remove("AgentManaged"),
+            ref fields => {
+                let message = format!(
+                    "not supported: {}. The manager installs no agent: see `fleetlab-controller manifests agent`",
+                    fields.join(", ")
+                );
+                status.conditions.set(
+                    "AgentManaged",
+                    false,
+                    "Unsupported",
+                    &message,
+                    self.env.now(),
+                );
+            }
+        }
         self.apply_schedules(key, &mut status);
         self.count_cluster(&deployments, &mut status);
         self.wrote::<Cluster>(
@@ -119,6 +135,21 @@ impl Manager {
             .set_ready(&summary.complaint("Bundle"), self.env.now());
         (status.summary, status.resource_counts) = (Some(summary), Some(counts));
     }
+}
+
+/// The fields that are set, of those with which Fleet's manager installs and shapes an agent.
+fn agent_settings(spec: &ClusterSpec) -> Vec<String> {
+    let rest = ClusterSpec {
+        paused: false,
+        client_id: String::new(),
+        template_values: Values::default(),
+        ..spec.clone()
+    };
+    json!(rest)
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys().cloned())
+        .collect()
 }
 
 /// How many GitRepos or HelmOps are ready here, and how many there are. As in Fleet, one ready
