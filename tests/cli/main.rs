@@ -7,4 +7,5 @@ mod reference;
 mod running;
 mod sandbox;
 mod saved_forms;
+mod support_table;
 mod up;
