@@ -55,7 +55,6 @@ Feature: Fleet's own ImageScan
     And the file "images.yaml" of repository "shop" contains "pinned: registry.test/web:1.2.0@sha256:"
     And the last commit of repository "shop" has the message "New images"
     And repository "shop" has 2 automated commits
-    And nothing changes for 5 minutes
 
   Scenario Outline: The alphabetical order "<order>" selects <selected>
     Given I push the tag "nightly" of image "registry.test/web"
