@@ -96,7 +96,7 @@ impl Addresses {
         } else if spec["clusterIP"].is_string() {
             spec.or_put("clusterIPs", json!([spec["clusterIP"]]));
         }
-        self.assign_node_ports(&mut new["spec"]);
+        self.assign_node_ports(&mut new["spec"], old.is_none());
         validate::collect(new, |service| self.check(before, service.get("spec")))
     }
 
@@ -132,11 +132,11 @@ impl Addresses {
         spec.or_put("ipFamilies", &["IPv4", "IPv6"][..families]);
     }
 
-    fn assign_node_ports(&self, spec: &mut Value) {
+    fn assign_node_ports(&self, spec: &mut Value, is_new: bool) {
         let stated = node_ports(spec);
         let mut free = self.node_ports.free().filter(|port| !stated.contains(port));
         if allocates_node_ports(spec) {
-            // One port shares its node port between protocols.
+            // In a new Service, one port shares its node port between protocols.
             let ports = spec["ports"].items().iter();
             let mut by_port: BTreeMap<_, _> = ports
                 .filter_map(|port| Some((port["port"].int(), Some(port["nodePort"].as_i64()?))))
@@ -146,12 +146,14 @@ impl Addresses {
                 .iter_mut()
                 .filter(|port| port["nodePort"].is_null())
             {
-                port.put(
-                    "nodePort",
+                let number = if is_new {
                     *by_port
                         .entry(port["port"].int())
-                        .or_insert_with(|| free.next()),
-                );
+                        .or_insert_with(|| free.next())
+                } else {
+                    free.next()
+                };
+                port.put("nodePort", number);
             }
         }
         if has_health_check(spec) && spec["healthCheckNodePort"].is_null() {

@@ -98,6 +98,9 @@ impl Rules {
         }
         if subresource == "status" && self.builtin_kind().is_none() {
             restore_metadata(old, new);
+            if new["status"].is_null() {
+                new.cut("status");
+            }
             let keys = old.entries().chain(new.entries()).map(|(key, _)| key);
             let changed = keys.filter(|key| !matches!(key.as_str(), "metadata" | "status"));
             let changed: Vec<_> = changed

@@ -30,16 +30,19 @@ pub fn normalise(code: u16, reply: &Value, before: Option<&Value>, namespace: &s
     answer
 }
 
-/// A cause's wording counts, unless it quotes a struct, which Go prints from its internal types.
+/// A cause's wording counts, unless it quotes a struct or a map, which Go prints from its internal types.
 fn cause(cause: &Value) -> String {
     let [field, reason, message] =
         ["field", "reason", "message"].map(|key| cause[key].as_str().unwrap_or_default());
-    let wording =
-        if field == "patch" || message.contains('{') || message.contains("spec is immutable") {
-            ""
-        } else {
-            message
-        };
+    let wording = if field == "patch"
+        || ["{", "value: null", "spec is immutable"]
+            .iter()
+            .any(|quote| message.contains(quote))
+    {
+        ""
+    } else {
+        message
+    };
     format!("{field} {reason} {wording}")
 }
 

@@ -149,6 +149,12 @@ cases:
   - [apply Widget/a, {spec: {size: null}}]
   - [apply Widget/a, {spec: {size: 1}}]
   - [apply Widget/a/status, {status: {size: null}}]
+  a-null-status-is-no-status:
+  - [apply Widget/a, {spec: {}}]
+  - [apply Widget/a/status, {status: null}]
+  an-added-port-gets-a-node-port-of-its-own:
+  - [create Service/a, {spec: {type: NodePort, ports: [{name: a, port: 53}]}}]
+  - [json Service/a, [{op: add, path: /spec/ports/1, value: {name: b, port: 53}}]]
   null-bytes-are-empty:
   - [create ConfigMap/a, {binaryData: {raw: null}}]
   the-second-source-of-a-volume-is-the-refused-one:
