@@ -20,7 +20,7 @@ use crate::api::{
 use crate::runtime::{Cache, Change, Key, Kind, Metadata, Reply, Scope, Watch, WatchEvent};
 
 /// An agent may still be fetching content that its deployment has just moved on from.
-const CONTENT_GRACE: Duration = Duration::from_secs(10);
+const CONTENT_GRACE: Duration = Duration::from_secs(2);
 
 type Follower<'a> = Pin<Box<dyn Future<Output = Infallible> + 'a>>;
 

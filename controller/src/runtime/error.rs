@@ -40,8 +40,12 @@ impl ApiError {
         self.code() == Some(409)
     }
 
-    pub(super) fn unreachable(error: impl std::fmt::Display) -> Self {
-        Self::Unreachable(error.to_string())
+    /// The innermost cause is the one that says what to do, such as an untrusted certificate.
+    pub(super) fn unreachable(error: impl std::error::Error) -> Self {
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+            error.source()
+        });
+        Self::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
     }
 
     pub(super) fn refused(code: u16, body: &[u8]) -> Self {

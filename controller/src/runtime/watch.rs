@@ -109,7 +109,7 @@ impl Watch {
             return if healthy {
                 Ok(None)
             } else {
-                Err(ApiError::unreachable("the watch ended at once"))
+                Err(ApiError::Unreachable("the watch ended at once".into()))
             };
         };
 
