@@ -63,7 +63,7 @@ fn syntax_mistake(file: &Path, source: &Source) -> Mistake {
     let text = error.map(|error| error.to_string()).unwrap_or_default();
     let position = text.trim_start_matches(|c: char| !c.is_ascii_digit());
     let line = position.split(':').next().and_then(|n| n.parse().ok());
-    let line = line.unwrap_or(1);
+    let line = line.unwrap_or(1).min(source.text.lines().count()).max(1);
     let found = source.line(line);
     let started =
         (1..line).any(|n| !matches!(source.line(n).chars().next(), None | Some('#' | '@')));

@@ -64,7 +64,7 @@ async fn statuses(world: &World) -> anyhow::Result<Vec<(String, String)>> {
 }
 
 async fn warnings(world: &World) -> anyhow::Result<Vec<(String, String)>> {
-    let scope = Scope::all().with_fields("type=Warning");
+    let scope = Scope::all().with_fields("type=Warning,metadata.namespace!=kube-system");
     let events: Vec<Value> = world
         .kube(&ClusterId::management())
         .list(&status::EVENTS, &scope)

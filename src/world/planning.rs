@@ -185,7 +185,7 @@ impl World {
         let api::GitRepo { metadata, spec, .. } = found.context("the GitRepo is gone")?;
         let (hosts, anyone) = (self.backend.hosts(), Credentials::default());
         let sources = hosts.sources();
-        let tree = sources.git.tree(&spec.repo, &anyone, commit).await?;
+        let tree = sources.checkout(&spec.repo, &anyone, commit).await?;
         let repo = read::GitRepo {
             namespace: &key.namespace,
             name,

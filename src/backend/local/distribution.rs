@@ -31,13 +31,9 @@ pub(super) struct Agent<'a> {
 impl Agent<'_> {
     /// The name of its process and log.
     pub fn name(&self) -> String {
-        format!("agent-{}", file_name(self.cluster))
+        // No name in Kubernetes has an underscore.
+        format!("agent-{}", self.cluster.label().replace('/', "_"))
     }
-}
-
-/// A cluster's name for files. No Kubernetes name has an underscore.
-pub(super) fn file_name(cluster: &ClusterId) -> String {
-    cluster.label().replace('/', "_")
 }
 
 #[async_trait(?Send)]

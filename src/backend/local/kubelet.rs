@@ -13,7 +13,6 @@ use tokio::task::spawn_local;
 
 use super::stock::GitJobs;
 
-const NODES: Resource = Resource::cluster_wide("v1", "Node", "nodes");
 const PODS: Resource = Resource::namespaced("v1", "Pod", "pods");
 const SERVICES: Resource = Resource::namespaced("v1", "Service", "services");
 const CLAIMS: Resource =
@@ -21,6 +20,12 @@ const CLAIMS: Resource =
 /// A Job's back-off counts from its last pod's end, so this date has it give up without waiting.
 const LONG_AGO: &str = "2000-01-01T00:00:00Z";
 const RESTARTS: u32 = 100;
+
+/// No pod is bound to it, but a DaemonSet needs it.
+pub(super) fn node() -> Value {
+    let labels = json!({"kubernetes.io/os": "linux", "kubernetes.io/hostname": "node"});
+    json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node", "labels": labels}})
+}
 
 /// Clones are the same stand-in.
 #[derive(Clone)]
@@ -33,12 +38,8 @@ pub(super) struct Kubelet {
 }
 
 impl Kubelet {
-    pub async fn start(client: kube::Client, git_jobs: Option<GitJobs>) -> anyhow::Result<Self> {
+    pub fn start(client: kube::Client, git_jobs: Option<GitJobs>) -> Self {
         let kube = Kube::new(client, "kubelet");
-        // No pod is bound to it, but a DaemonSet needs it.
-        let labels = json!({"kubernetes.io/os": "linux", "kubernetes.io/hostname": "node"});
-        let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node", "labels": labels}});
-        kube.at(&NODES, &Key::global("node")).create(&node).await?;
         let kubelet = Self {
             kube,
             crashing: Rc::default(),
@@ -48,7 +49,7 @@ impl Kubelet {
         for resource in [PODS, SERVICES, CLAIMS] {
             spawn_local(kubelet.clone().follow(resource));
         }
-        Ok(kubelet)
+        kubelet
     }
 
     pub async fn set_crashing(&self, image: &str, crashes: bool) -> anyhow::Result<()> {

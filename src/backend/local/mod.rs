@@ -4,8 +4,10 @@ mod control_plane;
 mod distribution;
 mod kubelet;
 mod own;
+mod pool;
 mod processes;
 pub mod programs;
+mod snapshot;
 mod stock;
 
 use std::collections::BTreeMap;
@@ -21,11 +23,12 @@ use futures::future::try_join_all;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::real::{GitBackend, GitServer, Lab, Proxy, Relay, Venue, install, progress};
-use super::{ClusterId, NewCluster, Skip, SourceChange, private_folder};
+use super::real::{GitBackend, GitServer, Lab, Proxy, Relay, Venue};
+use super::{ClusterId, NewCluster, Skip, SourceChange, management, private_folder};
 use control_plane::ControlPlane;
-use distribution::{Agent, Distribution, Stage, file_name};
+use distribution::{Agent, Distribution, Stage};
 use kubelet::Kubelet;
+use pool::Pool;
 use processes::Processes;
 use programs::Programs;
 
@@ -33,10 +36,13 @@ use programs::Programs;
 const MOST_CLUSTERS: usize = 8;
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
-/// The programs of the local backend. Each scenario gets new processes.
+/// The local backend. Each scenario gets new controllers, and wiped clusters.
+#[derive(Clone)]
 pub struct Local {
-    programs: Programs,
+    git: PathBuf,
     distribution: Arc<dyn Distribution>,
+    management: Arc<Pool>,
+    downstream: Arc<Pool>,
 }
 
 impl Local {
@@ -49,8 +55,12 @@ impl Local {
                 program: std::env::current_exe()?,
             }),
         };
+        let common = [kubelet::node(), management::system_namespace()];
+        let manifests = [&common[..], &distribution.manifests()?].concat();
         Ok(Self {
-            programs,
+            management: Arc::new(Pool::new(&programs, "a management cluster", manifests)),
+            downstream: Arc::new(Pool::new(&programs, "a downstream cluster", common.into())),
+            git: programs.git,
             distribution,
         })
     }
@@ -60,8 +70,7 @@ impl Venue for Local {
     fn open(&self) -> anyhow::Result<Box<dyn Lab>> {
         let folder = private_folder("fleetlab-local-")?;
         Ok(Box::new(LocalLab {
-            programs: self.programs.clone(),
-            distribution: self.distribution.clone(),
+            local: self.clone(),
             hosts: Hosts::new(repositories(&folder)),
             proxy: String::new(),
             controllers: Processes::new(folder.path()),
@@ -79,8 +88,7 @@ fn repositories(folder: &TempDir) -> PathBuf {
 
 /// The fields are dropped in order, so the processes have ended before their folder goes.
 struct LocalLab {
-    programs: Programs,
-    distribution: Arc<dyn Distribution>,
+    local: Local,
     hosts: Hosts,
     proxy: String,
     controllers: Processes,
@@ -91,15 +99,6 @@ struct LocalLab {
 }
 
 impl LocalLab {
-    async fn start_plane(&self, cluster: &ClusterId) -> anyhow::Result<ControlPlane> {
-        progress(format_args!("starting {cluster}"));
-        ControlPlane::start(
-            &self.programs,
-            &self.folder.path().join("clusters").join(file_name(cluster)),
-        )
-        .await
-    }
-
     fn stage(&mut self) -> Stage<'_> {
         Stage {
             processes: &mut self.controllers,
@@ -117,22 +116,22 @@ impl Lab for LocalLab {
 
     async fn source_changed(&mut self, change: SourceChange) -> anyhow::Result<()> {
         // The proxy serves the hosts as they are.
-        match (change, self.distribution.cannot_reach_registry()) {
+        match (change, self.local.distribution.cannot_reach_registry()) {
             (SourceChange::Tag { .. }, Some(reason)) => Err(Skip(reason.into()).into()),
             _ => Ok(()),
         }
     }
 
     fn quiet_window(&self) -> Duration {
-        self.distribution.quiet_window()
+        self.local.distribution.quiet_window()
     }
 
     fn cannot_handle(&self, object: &Value) -> Option<String> {
-        self.distribution.cannot_handle(object)
+        self.local.distribution.cannot_handle(object)
     }
 
     async fn start_management(&mut self) -> anyhow::Result<kube::Client> {
-        let (hosts, git) = (self.hosts.clone(), self.programs.git.clone());
+        let (hosts, git) = (self.hosts.clone(), self.local.git.clone());
         let git = GitServer::Program(GitBackend {
             git,
             repositories: repositories(&self.folder),
@@ -145,13 +144,12 @@ impl Lab for LocalLab {
         .serve(LOOPBACK)
         .await?;
         let id = ClusterId::management();
-        let hub = self.start_plane(&id).await?;
-        install(&hub.kube(), &self.distribution.manifests()?).await?;
+        let hub = self.local.management.take().await?;
         let client = hub.client.clone();
         self.planes.insert(id.clone(), hub);
-        let git_jobs = self.distribution.clone().git_jobs(&self.stage());
+        let git_jobs = self.local.distribution.clone().git_jobs(&self.stage());
         self.kubelets
-            .insert(id, Kubelet::start(client.clone(), git_jobs).await?);
+            .insert(id, Kubelet::start(client.clone(), git_jobs));
         Ok(client)
     }
 
@@ -162,20 +160,19 @@ impl Lab for LocalLab {
         if self.planes.len() - 1 + clusters.len() > MOST_CLUSTERS {
             return Err(Skip(format!("it has more than {MOST_CLUSTERS} clusters")).into());
         }
-        let planes = try_join_all(clusters.iter().map(|new| self.start_plane(&new.id))).await?;
+        let planes = try_join_all(clusters.iter().map(|_| self.local.downstream.take())).await?;
         let clients = planes.iter().map(|plane| plane.client.clone()).collect();
         for (new, plane) in clusters.iter().zip(planes) {
-            self.kubelets.insert(
-                new.id.clone(),
-                Kubelet::start(plane.client.clone(), None).await?,
-            );
+            self.kubelets
+                .insert(new.id.clone(), Kubelet::start(plane.client.clone(), None));
             self.planes.insert(new.id.clone(), plane);
         }
         Ok(clients)
     }
 
     async fn start_controller(&mut self, settings: &Settings) -> anyhow::Result<()> {
-        self.distribution
+        self.local
+            .distribution
             .clone()
             .start_controller(self.stage(), settings)
             .await
@@ -197,7 +194,7 @@ impl Lab for LocalLab {
             plane: &self.planes[cluster],
             relay_port: self.relays[cluster].port,
         };
-        self.distribution.start_agent(stage, agent).await
+        self.local.distribution.start_agent(stage, agent).await
     }
 
     async fn set_link(&mut self, cluster: &ClusterId, up: bool) -> anyhow::Result<()> {
@@ -226,10 +223,19 @@ impl Lab for LocalLab {
     }
 
     async fn close(&mut self, keep: bool) -> Option<String> {
+        self.controllers.end();
         if !keep || self.planes.is_empty() {
+            for (cluster, plane) in std::mem::take(&mut self.planes) {
+                let pool = if cluster.is_management() {
+                    &self.local.management
+                } else {
+                    &self.local.downstream
+                };
+                pool.give_back(plane);
+            }
             return None;
         }
-        self.folder.disable_cleanup(true);
+        let mut folders = String::new();
         let (mut lines, mut ids) = (
             vec!["the clusters are still up, without their controllers:".to_owned()],
             String::new(),
@@ -239,12 +245,11 @@ impl Lab for LocalLab {
                 "  {cluster}: --kubeconfig {}",
                 plane.kubeconfig.display()
             ));
+            plane.folder.disable_cleanup(true);
+            folders += &format!(" {}", plane.folder.path().display());
             ids.extend(plane.processes.release().iter().map(|id| format!(" {id}")));
         }
-        lines.push(format!(
-            "  to end them: kill -9{ids}; rm -r {}",
-            self.folder.path().display()
-        ));
+        lines.push(format!("  to end them: kill -9{ids}; rm -r{folders}"));
         Some(lines.join("\n"))
     }
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::control_plane::ControlPlane;
 use super::distribution::{Agent, Distribution, Stage};
 use crate::backend::management;
-use crate::backend::real::{agent_token, controller_flags, install};
+use crate::backend::real::{agent_token, controller_flags};
 
 /// This very program, whose hidden command `controller` is all of `fleetlab-controller`.
 pub(super) struct Own {
@@ -41,18 +41,13 @@ impl Own {
 
 #[async_trait(?Send)]
 impl Distribution for Own {
-    /// Twice a shortened poll.
+    /// The agent waits up to two seconds between two looks at what it has deployed.
     fn quiet_window(&self) -> Duration {
-        Duration::from_secs(4)
+        Duration::from_secs(3)
     }
 
     fn manifests(&self) -> anyhow::Result<Vec<Value>> {
-        Ok([
-            management::crds(),
-            vec![management::system_namespace()],
-            manager::agent_roles().into(),
-        ]
-        .concat())
+        Ok([management::crds(), manager::agent_roles()].concat())
     }
 
     async fn start_controller(&self, stage: Stage<'_>, settings: &Settings) -> anyhow::Result<()> {
@@ -63,9 +58,8 @@ impl Distribution for Own {
     }
 
     async fn start_agent(&self, stage: Stage<'_>, agent: Agent<'_>) -> anyhow::Result<()> {
-        install(&agent.plane.kube(), &[management::system_namespace()]).await?;
         let token = agent_token(&stage.hub.kube(), agent.cluster).await?;
-        let upstream = agent.plane.folder.join("management-kubeconfig");
+        let upstream = agent.plane.folder.path().join("management-kubeconfig");
         std::fs::write(
             &upstream,
             stage

@@ -74,6 +74,13 @@ impl Processes {
         self.folder.join(format!("{name}.log"))
     }
 
+    /// Kills them all.
+    pub fn end(&mut self) {
+        std::mem::take(&mut self.running)
+            .into_values()
+            .for_each(kill);
+    }
+
     /// Lets the processes run on, and returns their ids.
     pub fn release(&mut self) -> Vec<u32> {
         std::mem::take(&mut self.running)
@@ -92,6 +99,8 @@ pub(super) fn isolated(program: &Path, folder: &Path) -> Command {
         .env("HOME", folder)
         .env("TMPDIR", folder)
         .env("PATH", folder.join("no-programs"));
+    // Dozens of these run at once, and spare threads of Go's only spin.
+    command.env("GOMAXPROCS", "1");
     command.current_dir(folder).stdin(Stdio::null());
     command
 }
@@ -105,8 +114,6 @@ fn kill(mut child: Child) {
 
 impl Drop for Processes {
     fn drop(&mut self) {
-        std::mem::take(&mut self.running)
-            .into_values()
-            .for_each(kill);
+        self.end();
     }
 }

@@ -9,11 +9,11 @@ use serde_json::Value;
 use super::timers::is_gitops;
 use crate::report::Mask;
 
-/// Whether an object is Fleet's, or was deployed by it. Secrets and packed files never are.
+/// Whether an object is Fleet's, or was deployed by it. Secrets never are.
 pub(super) fn is_involved(object: &Value) -> bool {
     let is_deployed = object::annotation(object, "meta.helm.sh/release-name").is_some();
     (is_gitops(object) || is_deployed || object::kind(object) == "Namespace")
-        && !["Secret", "Content"].contains(&object::kind(object))
+        && object::kind(object) != "Secret"
 }
 
 /// Objects as one YAML stream.

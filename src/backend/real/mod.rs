@@ -66,7 +66,7 @@ pub struct RealBackend {
     record: Rc<RefCell<Record>>,
     history: Rc<Mutex<History>>,
     disturbed: Instant,
-    /// Until then a controller may be silent only because it backs off, or is starting.
+    /// Until then a controller may be silent only because it backs off, is starting, or has yet to poll.
     recovering_until: Instant,
 }
 
@@ -144,13 +144,11 @@ impl RealBackend {
     }
 
     fn quiet_window(&self) -> Duration {
-        let is_work = |id: &ObjectId, object: &Value| {
-            timers::is_gitops(object) && !id.kind.starts_with("Cluster")
-        };
         // A busy machine may take long over the first reaction, and silence then means nothing.
         let is_unanswered = |id: &ObjectId, object: &Value| match id.kind.as_str() {
             "GitRepo" | "HelmOp" | "BundleDeployment" => object["status"]["conditions"].is_null(),
             "Job" => object["status"]["active"].is_number(),
+            "Namespace" => object["status"]["phase"] == "Terminating",
             _ => false,
         };
         if self.any(is_unanswered) {
@@ -160,6 +158,10 @@ impl RealBackend {
         } else {
             IDLE_WINDOW
         }
+    }
+
+    fn expect_silence(&mut self, span: Duration) {
+        self.recovering_until = self.recovering_until.max(Instant::now() + span);
     }
 
     fn last_change(&self) -> String {
@@ -193,6 +195,11 @@ impl RealBackend {
             Err(error) => format!("the logs could not be saved: {error}"),
         }
     }
+}
+
+/// Whether an object gives the controller something to poll or deploy.
+fn is_work(id: &ObjectId, object: &Value) -> bool {
+    timers::is_gitops(object) && !id.kind.starts_with("Cluster")
 }
 
 #[async_trait(?Send)]
@@ -264,8 +271,12 @@ impl Backend for RealBackend {
     }
 
     async fn source_changed(&mut self, change: SourceChange) -> anyhow::Result<()> {
-        if matches!(change, SourceChange::Reachability) {
-            self.recovering_until = Instant::now() + LONGEST_DEFAULT;
+        let until_noticed = match change {
+            SourceChange::Reachability => LONGEST_DEFAULT,
+            _ => timers::SHORT_POLL + self.lab.quiet_window(),
+        };
+        if self.any(is_work) {
+            self.expect_silence(until_noticed);
         }
         self.lab.source_changed(change).await
     }
@@ -283,7 +294,7 @@ impl Backend for RealBackend {
             Fault::RestartController(_) | Fault::RestartAgent(_) => 2 * self.lab.quiet_window(),
             _ => Duration::ZERO,
         };
-        self.recovering_until = self.recovering_until.max(Instant::now() + recovery);
+        self.expect_silence(recovery);
         match fault {
             Fault::Link { cluster, up } => {
                 if cluster.is_management() {

@@ -11,7 +11,7 @@ use serde_json::Value;
 /// The longest that a controller waits unless it is told otherwise: its back-off. Waits are cut to it.
 pub(super) const LONGEST_DEFAULT: Duration = Duration::from_secs(30);
 const SIMULATED_WINDOW: Duration = Duration::from_secs(60);
-const SHORT_POLL: &str = "2s";
+pub(super) const SHORT_POLL: Duration = Duration::from_secs(2);
 const INTERVALS: [&str; 2] = ["pollingInterval", "interval"];
 
 /// Whether an object is one of Fleet's or of image automation's.
@@ -36,7 +36,7 @@ pub(super) fn shorten(object: &mut Value) {
         let interval = &object["spec"][field];
         let is_default = polls_by_default && field == "pollingInterval" && interval.is_null();
         if is_default || duration(interval).is_some_and(|interval| interval <= SIMULATED_WINDOW) {
-            object["spec"][field] = SHORT_POLL.into();
+            object["spec"][field] = format_duration(SHORT_POLL).into();
         }
     }
 }

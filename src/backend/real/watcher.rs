@@ -14,8 +14,9 @@ use super::discovery;
 use super::record::Record;
 use crate::backend::{ClusterId, History, lock, management};
 
-/// What Kubernetes keeps changing for its own sake.
-const IGNORED_KINDS: [&str; 5] = [
+/// What Kubernetes keeps changing for its own sake, and packed files, which go some time after their bundle.
+const IGNORED_KINDS: [&str; 6] = [
+    "Content",
     "Node",
     "Endpoints",
     "EndpointSlice",

@@ -120,7 +120,7 @@ impl Distribution for Stock {
             kube: stage.hub.kube(),
             program: self.folder.join("fleet"),
             env: variables(stage.proxy, &stage.hub.kubeconfig),
-            folder: stage.hub.folder.clone(),
+            folder: stage.hub.folder.path().to_owned(),
         })
     }
 
@@ -135,7 +135,6 @@ impl Distribution for Stock {
         let deployment =
             json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": pod});
         objects.extend([
-            management::system_namespace(),
             in_system(
                 "v1",
                 "ConfigMap",
@@ -201,7 +200,6 @@ impl Distribution for Stock {
         let identity = json!({"clusterName": key.name, "clusterNamespace": key.namespace, "kubeconfig": upstream});
         let config = json!({"config": r#"{"garbageCollectionInterval": "8s"}"#});
         let registration = [
-            management::system_namespace(),
             in_system("v1", "Secret", "fleet-agent", "stringData", &identity),
             in_system("v1", "ConfigMap", "fleet-agent", "data", &config),
         ];
