@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use bytes::Bytes;
-use fleetlab_manifest::{object, yaml};
+use fleetlab_manifest::{object, schema, yaml};
 use fleetlab_render::kustomize::{self, Options, Source};
 use serde_json::Value;
 
@@ -80,19 +80,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// Names the files as Kustomize does: the namespace leads only where there are several.
 fn write_each(objects: &[Value], folder: &Path) -> anyhow::Result<()> {
-    let namespaces = || {
-        objects
-            .iter()
-            .map(object::namespace)
-            .filter(|namespace| !namespace.is_empty())
-    };
+    let namespaces = || objects.iter().filter_map(namespace);
     let several = namespaces().any(|namespace| Some(namespace) != namespaces().next());
     objects.iter().try_for_each(|object| {
-        let namespace = if several {
-            object::namespace(object)
-        } else {
-            ""
-        };
+        let namespace = namespace(object).filter(|_| several).unwrap_or_default();
         let parts = [
             namespace,
             object::api_version(object),
@@ -103,6 +94,13 @@ fn write_each(objects: &[Value], folder: &Path) -> anyhow::Result<()> {
         let name = parts.join("_").replace(['/', '\\'], "_").to_lowercase();
         write(&folder.join(name + ".yaml"), &yaml::to_string(object))
     })
+}
+
+fn namespace(object: &Value) -> Option<&str> {
+    let kind = schema::resource(object::api_version(object), object::kind(object));
+    let written = Some(object::namespace(object)).filter(|namespace| !namespace.is_empty());
+    kind.is_none_or(|kind| kind.namespaced)
+        .then(|| written.unwrap_or("default"))
 }
 
 fn write(file: &Path, text: &str) -> anyhow::Result<()> {

@@ -71,8 +71,8 @@ pub enum Dialect {
     /// Helm, Fleet and kubectl: `yes` is a boolean, keys are resolved like values, the last of two
     /// equal keys wins, and `<<` overrides the keys before it.
     Helm,
-    /// Kustomize's resources: `yes` is a string, dates become timestamps, equal keys are an error,
-    /// and `<<` overrides nothing.
+    /// Kustomize's resources: `yes` is a string, dates become timestamps, keys must be distinct
+    /// strings, and `<<` overrides nothing.
     Kustomize,
 }
 

@@ -122,6 +122,16 @@ impl<'de> de::Deserializer<'de> for Decoder<'de> {
         }
     }
 
+    // Serde's own message would quote a misplaced scalar, which may be a secret.
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.kind {
+            Kind::Sequence(_) => self.deserialize_any(visitor),
+            _ => self.place(Err(de::Error::custom(
+                "expected a list: start each item with `- `",
+            ))),
+        }
+    }
+
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         if self.node.is_null() {
             visitor.visit_none()
@@ -174,7 +184,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'de> {
 
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str bytes byte_buf unit unit_struct
-        newtype_struct seq tuple_struct map enum identifier ignored_any
+        newtype_struct tuple_struct map enum identifier ignored_any
     }
 }
 

@@ -137,13 +137,14 @@ impl Vars {
 /// `$$` is a dollar, and an unknown name stays as it is. A var that stands alone keeps its type.
 fn expand(text: &str, values: &BTreeMap<&str, Scalar>, context: &Context) -> Result<Tree, String> {
     let mut expanded = String::new();
+    let unclosed = text.rsplit(')').next().map_or(0, str::len);
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('$') {
         expanded.push_str(before);
-        let Some((name, after)) = after
+        let inner = after
             .strip_prefix('(')
-            .and_then(|inner| inner.split_once(')'))
-        else {
+            .filter(|inner| inner.len() > unclosed);
+        let Some((name, after)) = inner.and_then(|inner| inner.split_once(')')) else {
             expanded.push('$');
             rest = after.strip_prefix('$').unwrap_or(after);
             continue;

@@ -167,7 +167,13 @@ impl<'a, T: Tree> Parser<'a, T> {
             return Ok(EntryKey::Merge(start.offset));
         }
         let name = match self.dialect {
-            Dialect::Kustomize => scalar.text.into_owned(),
+            Dialect::Kustomize if self.meaning(&scalar, tag)? == Meaning::Text => {
+                scalar.text.into_owned()
+            }
+            Dialect::Kustomize => {
+                let message = format!("the key `{}` is not a string: quote it", scalar.text);
+                return Err(self.cursor.error_at(start.offset, message));
+            }
             Dialect::Helm => (self.meaning(&scalar, tag)?.into_key(scalar.text))
                 .map_err(|message| self.cursor.error_at(start.offset, message))?,
         };

@@ -3,7 +3,7 @@
 mod json;
 mod strategic;
 
-use fleetlab_manifest::yaml::Kind;
+use fleetlab_manifest::yaml::{Kind, Node};
 use serde::Deserialize;
 
 use super::loader::{Context, File, Folder, inside_text, is_inline};
@@ -119,20 +119,20 @@ impl Content {
             })?;
             return Ok(Self::Json(Operations(operations)));
         }
-        let documents = file.documents()?;
+        // The two kinds are read in different dialects, and only a list of operations is a list.
+        let is_list = |node: &Node| matches!(node.kind, Kind::Sequence(_));
+        let documents = file.documents();
         if documents
-            .first()
-            .is_some_and(|first| matches!(first.kind, Kind::Sequence(_)))
+            .as_ref()
+            .map_or(true, |documents| documents.first().is_some_and(is_list))
+            && let Ok(list) = file.settings()
+            && is_list(&list)
         {
-            let operations = file
-                .settings()?
-                .items()
-                .iter()
-                .map(|item| item.to_value())
-                .collect();
-            return Ok(Self::Json(Operations(operations)));
+            return Ok(Self::Json(Operations(
+                list.items().iter().map(Node::to_value).collect(),
+            )));
         }
-        Resource::of_documents(documents, &folder.context.kinds, &file.path).map(Self::Strategic)
+        Resource::of_documents(documents?, &folder.context.kinds, &file.path).map(Self::Strategic)
     }
 }
 

@@ -38,6 +38,12 @@ fn is_directive(item: &Tree) -> bool {
     item.get(DIRECTIVE).is_some() && item.entries().count() == 1
 }
 
+/// Whether `key` alone tells the items apart, so that without a patch each stays where it is.
+fn are_distinct(items: &[Tree], key: &str) -> bool {
+    let mut seen = BTreeSet::from([""]);
+    items.iter().all(|item| seen.insert(item[key].text()))
+}
+
 struct Merger<'a> {
     kinds: &'a Kinds,
 }
@@ -143,6 +149,17 @@ impl<'a> Merger<'a> {
             patch.extend(old.into_iter().flatten());
             patch.retain(|item| !item.is_null() && seen.insert(item.text().to_owned()));
             return Ok(Some(Tree::List(patch)));
+        }
+        if patch.is_empty() && old.as_ref().is_some_and(|old| are_distinct(old, keys[0])) {
+            let items = old
+                .into_iter()
+                .flatten()
+                .map(|item| self.merge(Some(item), None, shape.items()));
+            return Ok(Some(Tree::List(
+                items
+                    .filter_map(Result::transpose)
+                    .collect::<Result<_, _>>()?,
+            )));
         }
         self.keyed_items(old, patch, &keys, shape.items())
             .map(|items| Some(Tree::List(items)))

@@ -118,11 +118,8 @@ fn byte_order_marks_and_crlf_change_nothing() {
         expected,
     } in cases()
     {
-        // A generator's file is content, and is kept as it is. JSON has no byte order mark.
-        for (_, content) in files
-            .iter_mut()
-            .filter(|(name, _)| !name.ends_with(".ini") && !name.ends_with(".json"))
-        {
+        // A generator's file is content, and is kept as it is.
+        for (_, content) in files.iter_mut().filter(|(name, _)| !name.ends_with(".ini")) {
             *content = format!(
                 "\u{feff}{}",
                 str::from_utf8(content).unwrap().replace('\n', "\r\n")
