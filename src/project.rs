@@ -17,7 +17,7 @@ pub const FILE_NAME: &str = "fleetlab.yaml";
 ///
 /// Paths are relative to [`root`](Self::root).
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Project {
     /// The folder with the file, as an absolute path.
     #[serde(skip)]
@@ -31,6 +31,8 @@ pub struct Project {
     pub downstream: Vec<Downstream>,
     /// Local paths that stand for repositories and charts, by URL.
     pub sources: BTreeMap<String, PathBuf>,
+    /// Whether Fleet's own image scanning is switched on.
+    pub image_scans: bool,
     /// Settings of `fleetlab check`.
     pub check: Check,
     features: Vec<PathBuf>,

@@ -221,7 +221,8 @@ impl<'a> Explanation<'a> {
         found.collect()
     }
 
-    fn untemplated_values(&self) -> Option<Quirk> {
+    /// The quirk that keeps templates in this cluster's values from being run.
+    pub fn untemplated_values(&self) -> Option<Quirk> {
         let unlabelled = visible_labels(self.cluster).next().is_none();
         let quirks = [
             Some(Quirk::ValuesNotTemplated),

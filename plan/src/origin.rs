@@ -37,6 +37,14 @@ pub struct Origins {
     pub values_files: BTreeMap<Layer, Vec<Source>>,
 }
 
+impl Source {
+    /// Where a value is set. Keys match exactly.
+    pub fn value(&self, path: &[&str]) -> Option<(Place, Value)> {
+        let (line, node) = descend(&self.node, path, exact_entry)?;
+        Some((Place::line(&self.file, line), node.to_value()))
+    }
+}
+
 impl Origins {
     /// Where an option is set. A step of the path is a key, or a list's index.
     pub fn option(&self, layer: Layer, path: &[&str]) -> Option<(Place, &Node)> {

@@ -99,6 +99,12 @@ impl Finding {
         text
     }
 
+    /// For JSON, of something that could not be evaluated.
+    pub fn reason_json(&self) -> Value {
+        let Diagnostic { place, message, .. } = &self.diagnostic;
+        json!({"reason": message, "file": place.as_ref().map(|place| &place.file), "bundles": self.bundles, "clusters": self.clusters})
+    }
+
     /// One line, for something that could not be evaluated.
     pub fn reason(&self) -> String {
         let reason = clipped(self.diagnostic.message.lines().next().unwrap_or_default());

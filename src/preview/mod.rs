@@ -4,11 +4,20 @@
 //! their deployments. Two rules hold throughout. What rests on an assumption is never an error, and
 //! what could not be evaluated is an outcome of its own.
 
+pub mod check;
+pub mod diff;
+pub mod explain;
+pub mod fetch;
 mod findings;
 mod fleet;
+pub mod init;
 mod parallel;
+mod play;
 pub mod render;
+pub mod rollout;
+pub(crate) mod scenario;
 mod secrets;
 mod session;
+mod shape;
 mod sources;
 mod words;

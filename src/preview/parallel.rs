@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-/// Templates recurse. Only what is touched takes memory.
-const STACK_SIZE: usize = 256 << 20;
+use crate::runner::STACK_SIZE;
 
 thread_local! {
     static IS_WORKER: Cell<bool> = const { Cell::new(false) };

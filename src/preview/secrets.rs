@@ -57,11 +57,11 @@ impl Secrets {
                 .chain(hooks)
         });
         let mut values = Values::default();
-        for deployed in deployments
+        let sources = deployments
             .into_iter()
-            .filter(|deployed| !deployed.secret_values.is_empty())
-        {
-            fleetlab_plan::values::merge(values.to_mut(), &deployed.secret_values);
+            .flat_map(|deployed| &deployed.values_from);
+        for (_, secret) in sources.filter(|(object, _)| object.kind == "Secret") {
+            fleetlab_plan::values::merge(values.to_mut(), secret);
         }
         let (read, written) = (data(read), data(written.filter(|object| is_secret(object))));
         Self {
@@ -86,6 +86,17 @@ impl Secrets {
         self.all
             .as_ref()
             .map_or_else(|| text.to_owned(), |mask| mask.apply(text))
+    }
+
+    /// An object's name, which is a secret only if it was read from one.
+    pub fn name(&self, name: &str) -> String {
+        self.read
+            .as_ref()
+            .map_or_else(|| name.to_owned(), |mask| mask.apply(name))
+    }
+
+    pub fn are_shown(&self) -> bool {
+        self.are_shown
     }
 
     pub fn diagnostic(&self, diagnostic: Diagnostic) -> Diagnostic {

@@ -37,7 +37,7 @@ pub struct Inputs {
     #[command(flatten)]
     pub profile: ProfileArgs,
     /// Take remote charts and repositories from the cache only
-    #[arg(long)]
+    #[arg(long, env = "FLEETLAB_OFFLINE")]
     pub offline: bool,
     /// Where remote charts and repositories are kept [default: ~/.cache/fleetlab]
     #[arg(long, value_name = "DIR", env = "FLEETLAB_CACHE")]
@@ -58,7 +58,18 @@ pub struct Caution {
     pub show_secrets: bool,
 }
 
-fn parse_source(text: &str) -> Result<(String, PathBuf), String> {
+impl Inputs {
+    /// For a scenario, which has no flags of these.
+    pub fn from_environment() -> Self {
+        Self {
+            offline: std::env::var("FLEETLAB_OFFLINE").is_ok_and(|value| value == "true"),
+            cache: std::env::var_os("FLEETLAB_CACHE").map(PathBuf::from),
+            ..Self::default()
+        }
+    }
+}
+
+pub fn parse_source(text: &str) -> Result<(String, PathBuf), String> {
     let (url, path) = text.rsplit_once('=').ok_or("write it as URL=PATH")?;
     Ok((url.to_owned(), path.into()))
 }
@@ -163,6 +174,7 @@ impl Session {
                 repo_name: inputs.repo_name.clone(),
                 paths: inputs.paths.clone(),
                 relabel: Vec::new(),
+                image_scans: project.image_scans,
                 show_secrets: self.caution.show_secrets,
             },
             library: Rc::new(library),

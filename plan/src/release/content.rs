@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use fleetlab_manifest::Files;
+use fleetlab_manifest::{Files, yaml};
 use fleetlab_render::helm::{self, Capabilities, Chart, Document, Inputs, Lookups, Reads};
 use fleetlab_render::template::Entropy;
 use serde_json::Value;
@@ -13,8 +13,9 @@ use super::{
     Facts, Layout, Need, Object, Outcome, Release, Request, Stop, chart_error, finish, kustomize,
     raw, values_from,
 };
+use crate::origin::Source;
 use crate::read::ChartRef;
-use crate::spec::{BundleResource, HelmOptions, Values};
+use crate::spec::{BundleDeploymentOptions, BundleResource, HelmOptions, Values};
 use crate::{Diagnostic, Profile, content, path};
 
 /// How many renders of one layout are kept for other clusters with the same inputs.
@@ -107,6 +108,32 @@ impl Content {
     /// The files, by their path in the bundle.
     pub fn files(&self) -> &Files {
         &self.files
+    }
+
+    /// The `values.yaml` of the chart that the options choose, after those of its unpacked subcharts.
+    /// Each comes with the keys that it lies below.
+    pub fn defaults(&self, options: &BundleDeploymentOptions) -> Vec<(Vec<String>, Source)> {
+        let Some(folder) = Layout::of(&self.files, options).chart else {
+            return Vec::new();
+        };
+        let found = path::below(&self.files, &folder).filter_map(|(file, content)| {
+            let steps: Vec<&str> = file.strip_suffix("values.yaml")?.split('/').collect();
+            let (nesting, [""]) = steps.as_chunks::<2>() else {
+                return None;
+            };
+            let keys = nesting
+                .iter()
+                .map(|[charts, name]| (*charts == "charts").then(|| (*name).to_owned()));
+            let node = Arc::new(yaml::parse_node(content).ok()?);
+            Some((
+                keys.collect::<Option<_>>()?,
+                Source {
+                    file: path::join(&folder, file),
+                    node,
+                },
+            ))
+        });
+        found.collect()
     }
 
     /// Renders a release, or says which fact is missing. Paths in errors start at the bundle's folder.

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use fleetlab_controller::sources::{Credentials, Reference, Sources};
 use fleetlab_manifest::object::ObjectId;
 use fleetlab_plan::decode::Shape;
-use fleetlab_plan::origin::Origins;
+use fleetlab_plan::origin::{Layer, Origins};
 use fleetlab_plan::policy::Rules;
 use fleetlab_plan::read::{
     self, CHART_UNAVAILABLE, ChartRef, Charts, Finding, GitRepo, NO_BUNDLES, Reading,
@@ -80,6 +80,10 @@ impl Owner {
         format!("{} {}", self.kind, self.document.key())
     }
 
+    pub fn is_made_up(&self) -> bool {
+        self.document.provenance == Provenance::MadeUp
+    }
+
     pub fn is_git_repo(&self) -> bool {
         self.kind == "GitRepo"
     }
@@ -126,29 +130,34 @@ impl Planned {
 
     /// Where an object is written, or else where the bundle is.
     pub fn place_of(&self, object: &Object) -> Option<Place> {
-        self.located(Diagnostic::error("", "").at(object.place()))
-            .place
-            .map(|place| *place)
+        object
+            .place()
+            .and_then(|place| self.in_repository(place))
+            .or_else(|| self.place())
+    }
+
+    /// Rebases a place whose path starts at the bundle's folder, if it is in the repository.
+    pub fn in_repository(&self, place: Place) -> Option<Place> {
+        let is_there = self.owner.is_git_repo() && !place.file.starts_with(".chart/");
+        is_there.then(|| Place {
+            file: path::join(&self.bundle.origins.folder, &place.file),
+            ..place
+        })
     }
 
     /// Rebases a diagnostic whose path starts at the bundle's folder.
     pub fn located(&self, mut diagnostic: Diagnostic) -> Diagnostic {
-        let is_in_repository = self.owner.is_git_repo()
-            && diagnostic
-                .place
-                .as_ref()
-                .is_some_and(|place| !place.file.starts_with(".chart/"));
-        if is_in_repository {
-            return diagnostic.below(&self.bundle.origins.folder);
-        }
-        if let Some(place) = diagnostic
+        let place = diagnostic
             .place
             .take()
-            .filter(|place| !place.file.starts_with(".chart/"))
-        {
+            .map(|place| *place)
+            .filter(|place| !place.file.starts_with(".chart/"));
+        if let Some(place) = place.as_ref().filter(|_| !self.owner.is_git_repo()) {
             diagnostic.message = format!("{place}: {}", diagnostic.message);
         }
-        diagnostic.at(self.place())
+        diagnostic.at(place
+            .and_then(|place| self.in_repository(place))
+            .or_else(|| self.place()))
     }
 }
 
@@ -166,6 +175,7 @@ pub struct Reader<'a> {
     side: &'a Side,
     sources: Sources,
     charts: Charts,
+    repositories: BTreeSet<String>,
     read: BTreeMap<String, (Document, Rules, Made)>,
 }
 
@@ -183,6 +193,7 @@ impl<'a> Reader<'a> {
             side,
             sources: side.library.sources(),
             charts: Charts::new(),
+            repositories: BTreeSet::new(),
             read: BTreeMap::new(),
         }
     }
@@ -199,6 +210,7 @@ impl<'a> Reader<'a> {
             problems: Vec::new(),
             unknown: Vec::new(),
             assumptions: Vec::new(),
+            fetched: BTreeSet::new(),
         };
         for kind in ["GitRepo", "HelmOp", "Bundle"] {
             for document in management.of(FLEET, kind) {
@@ -233,6 +245,11 @@ impl<'a> Reader<'a> {
             }
             later.key == kept.key
         });
+        let charts = self.charts.iter().filter(|(_, files)| files.is_ok());
+        fleet.fetched = charts
+            .map(|(chart, _)| format!("the chart {chart}"))
+            .chain(self.repositories.iter().cloned())
+            .collect();
         fleet.problems.sort();
         fleet.problems.dedup();
         fleet
@@ -297,34 +314,38 @@ impl<'a> Reader<'a> {
         | Reference::Revision(revision)
         | Reference::Name(revision)) = &reference;
         let url = plain_url(&spec.repo);
-        made.assumption = match library.way_to(&spec.repo, &reference) {
+        let way = library.way_to(&spec.repo, &reference);
+        made.assumption = match way {
             Read::DiskForWantOfBranch => Some(format!("the working tree is `{revision}` of {url}")),
             Read::History(_) if spec.revision.is_empty() => Some(format!(
                 "`{revision}` is read from git, not from the working tree, unless you give --branch {revision}"
             )),
             _ => None,
         };
-        let git = &self.sources.git;
-        let tree = match async {
-            git.tree(
-                &spec.repo,
-                &anyone,
-                &git.resolve(&spec.repo, &anyone, &reference).await?,
-            )
-            .await
-        }
-        .await
-        {
+        let checkout = async {
+            let commit = self
+                .sources
+                .git
+                .resolve(&spec.repo, &anyone, &reference)
+                .await?;
+            match way {
+                Read::Remote => self.sources.checkout(&spec.repo, &anyone, &commit).await,
+                _ => self.sources.git.tree(&spec.repo, &anyone, &commit).await,
+            }
+        };
+        let tree = match checkout.await {
             Ok(tree) => tree,
             Err(error) => {
                 let reason = Diagnostic::warning(
                     "repository-unavailable",
-                    format!("cannot read `{revision}` of {url}: {error}"),
+                    format!("cannot read `{revision}` of {url}: {}", brief(&error)),
                 );
                 made.unavailable = Some(reason.hint("`fleetlab fetch` fills the cache, and --source URL=PATH reads it from the disk"));
                 return Ok(());
             }
         };
+        self.repositories
+            .extend((way == Read::Remote).then(|| format!("`{revision}` of {url}")));
         let labels = document.labels();
         let repo = GitRepo {
             namespace: document.namespace(),
@@ -347,6 +368,15 @@ impl<'a> Reader<'a> {
             )
             .await;
         };
+        if !self.side.setup.image_scans {
+            let refusals = made.reading.bundles.iter().filter_map(|bundle| {
+                let (place, _) = bundle.origins.option(Layer::Root, &["imageScans"]).filter(|(_, scans)| !scans.items().is_empty())?;
+                let error = Diagnostic::error("image-scans", "imagescan is disabled, as it is by default").at(place);
+                let diagnostic = error.hint("remove `imageScans`, or set `imageScans: true` in fleetlab.yaml if your Fleet has it switched on");
+                Some(Finding { bundle: Some(bundle.name.clone()), diagnostic })
+            });
+            made.reading.failures.extend(refusals);
+        }
         rebase(&mut made.reading, &library.prefix(&spec.repo, &reference));
         Ok(())
     }
@@ -400,10 +430,20 @@ impl<'a> Reader<'a> {
         let sources = &self.sources;
         let downloads = futures::stream::iter(charts).map(|chart| async move {
             let files = sources.fetch_chart(&chart, &Credentials::default()).await;
-            (chart, files.map_err(|error| error.to_string()))
+            (chart, files.map_err(|error| brief(&error)))
         });
         let fetched: Vec<_> = downloads.buffered(DOWNLOADS).collect().await;
         self.charts.extend(fetched);
+    }
+}
+
+/// An error of a source, without repeating what was asked for.
+fn brief(error: &fleetlab_controller::sources::Error) -> String {
+    let text = error.to_string();
+    if text.starts_with("offline") {
+        "offline, and it is not in the cache".to_owned()
+    } else {
+        text
     }
 }
 

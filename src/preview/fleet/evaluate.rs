@@ -10,7 +10,7 @@ use fleetlab_plan::rollout::Rollout;
 use fleetlab_plan::spec::{BundleDeploymentOptions, Values};
 use fleetlab_plan::target::{Chance, Deployment, TEMPLATE_ERROR};
 use fleetlab_plan::{Diagnostic, Quirk};
-use fleetlab_render::helm::Lookup;
+use fleetlab_render::helm::{Event, Lookup};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -52,8 +52,25 @@ pub struct Deployed {
     pub missing: Vec<Lookup>,
     /// The Secrets that it read.
     pub secrets_read: Vec<Value>,
-    /// The values that `valuesFrom` took from them.
-    pub secret_values: Values,
+    /// What each object of `valuesFrom` gave, the one that wins last.
+    pub values_from: Vec<(Lookup, Values)>,
+}
+
+impl Deployed {
+    /// The chart's `crds/`, the release's objects, and the hooks that are not tests.
+    pub fn all_objects(&self) -> impl Iterator<Item = &Value> + Clone {
+        let objects = self.release.crds.iter().chain(&self.release.objects);
+        objects.map(|object| &*object.value).chain(self.hooks())
+    }
+
+    pub fn hooks(&self) -> impl Iterator<Item = &Value> + Clone {
+        let hooks = self
+            .release
+            .hooks
+            .iter()
+            .filter(|hook| hook.events.iter().any(|event| *event != Event::Test));
+        hooks.map(|hook| &*hook.document.object)
+    }
 }
 
 impl Fleet {
@@ -187,7 +204,7 @@ impl Fleet {
         if planned.asked_for_apis.load(Ordering::Relaxed) {
             facts.api_versions = Some(self.api_versions(planned, member, sight));
         }
-        let (missing, secret_values) =
+        let (missing, values_from) =
             self.supply_values(planned, member, &options, sight, &mut facts);
         let request = Request {
             bundle: &planned.bundle.name,
@@ -215,7 +232,7 @@ impl Fleet {
                 release,
                 missing,
                 secrets_read,
-                secret_values,
+                values_from,
             }),
             Err(error) => {
                 let absent = found
@@ -229,7 +246,7 @@ impl Fleet {
         }
     }
 
-    /// Adds the objects of `valuesFrom`. Returns those that had to be made up, and the secret values.
+    /// Adds the objects of `valuesFrom`. Returns those that had to be made up, and what the others hold.
     fn supply_values(
         &self,
         planned: &Planned,
@@ -237,8 +254,8 @@ impl Fleet {
         options: &BundleDeploymentOptions,
         sight: Sight,
         facts: &mut Facts,
-    ) -> (Vec<Lookup>, Values) {
-        let (mut missing, mut secret_values) = (Vec::new(), Values::default());
+    ) -> (Vec<Lookup>, Vec<(Lookup, Values)>) {
+        let (mut missing, mut values_from) = (Vec::new(), Vec::new());
         for source in release::values_sources(options, &self.profile) {
             let is_secret = source.object.kind == "Secret";
             let look_up = || Ok(self.look_up(planned, member, options, &source.object, sight));
@@ -255,15 +272,15 @@ impl Fleet {
                 let empty = if is_secret { "e30=" } else { "{}" };
                 object::map_at(found, &["data"]).insert(source.key, empty.into());
                 missing.push(source.object);
-            } else if is_secret {
-                fleetlab_plan::values::merge(
-                    secret_values.to_mut(),
-                    &source.read(found).unwrap_or_default(),
-                );
+            } else {
+                values_from.push((
+                    source.object.clone(),
+                    source.read(found).unwrap_or_default().into(),
+                ));
             }
         }
         missing.dedup();
-        (missing, secret_values)
+        (missing, values_from)
     }
 
     fn answer(
@@ -286,7 +303,7 @@ impl Fleet {
                     facts.objects.insert(lookup, Ok(found));
                 }
                 Outcome::Needs(Need::Scope { api_version, kind }) => {
-                    let namespaced = self.is_namespaced(member, &api_version, &kind, sight);
+                    let namespaced = self.scope(member, &api_version, &kind, sight);
                     facts.scopes.insert((api_version, kind), Some(namespaced));
                 }
             }
@@ -359,6 +376,9 @@ fn setback(
             ..
         }) if depends_on_values => {
             format!("without {kind} {namespace}/{name}, which nothing supplies")
+        }
+        _ if depends_on_values && member.is_made_up && planned.mentions().host_names => {
+            "since no host name is resolved here".to_owned()
         }
         _ if member.is_made_up && depends_on_cluster => {
             "with a made-up cluster's placeholders".to_owned()

@@ -12,7 +12,7 @@ use fleetlab_render::helm::Lookup;
 use regex::bytes::Regex;
 use serde_json::{Value, json};
 
-use super::{Fleet, Member, Planned};
+use super::{Deployed, Fleet, Member, Planned};
 
 const CRD: &str = "CustomResourceDefinition";
 
@@ -26,6 +26,7 @@ pub struct Mentions {
     pub fleet: bool,
     pub lookups: bool,
     pub api_versions: bool,
+    pub host_names: bool,
 }
 
 /// Whether a render may see what other bundles supply. The renders that supply it may not.
@@ -38,7 +39,7 @@ pub enum Sight {
 impl Mentions {
     pub fn of(content: &Content) -> Self {
         static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"CustomResourceDefinition|fleet\.cattle\.io/v1|lookup |\.APIVersions")
+            Regex::new(r"CustomResourceDefinition|fleet\.cattle\.io/v1|lookup |\.APIVersions|getHostByName")
                 .expect("the pattern is valid")
         });
         let files = content.files();
@@ -54,6 +55,7 @@ impl Mentions {
             fleet: has(b'f'),
             lookups: has(b'l'),
             api_versions: has(b'.'),
+            host_names: found.contains(&b'g'),
         }
     }
 }
@@ -124,7 +126,11 @@ impl Fleet {
     }
 
     /// Whether a kind is namespaced. Of one that nothing defines, its name is all there is to go by.
-    pub(super) fn is_namespaced(
+    pub fn is_namespaced(&self, member: &Member, api_version: &str, kind: &str) -> bool {
+        self.scope(member, api_version, kind, Sight::WithOthers)
+    }
+
+    pub(super) fn scope(
         &self,
         member: &Member,
         api_version: &str,
@@ -148,16 +154,33 @@ impl Fleet {
             .unwrap_or(kind == "Cluster" || !kind.starts_with("Cluster"))
     }
 
+    /// The ID that an object of a release has on the cluster.
+    pub fn id(&self, member: &Member, release: &Release, object: &Value) -> ObjectId {
+        let mut id = ObjectId::of(object);
+        if !self.is_namespaced(member, object::api_version(object), &id.kind) {
+            id.namespace.clear();
+        } else if id.namespace.is_empty() {
+            id.namespace.clone_from(&release.namespace);
+        }
+        id
+    }
+
+    /// The IDs of all of a deployment's objects.
+    pub fn ids<'a>(
+        &'a self,
+        member: &'a Member,
+        deployed: &'a Deployed,
+    ) -> impl Iterator<Item = ObjectId> + 'a {
+        deployed
+            .all_objects()
+            .map(|object| self.id(member, &deployed.release, object))
+    }
+
     /// An object of a release, with its namespace stated if it has one.
     pub fn stated(&self, member: &Member, release: &Release, object: &Value) -> Value {
         let mut stated = object.clone();
         if object::namespace(object).is_empty()
-            && self.is_namespaced(
-                member,
-                object::api_version(object),
-                object::kind(object),
-                Sight::WithOthers,
-            )
+            && self.is_namespaced(member, object::api_version(object), object::kind(object))
         {
             object::set_namespace(&mut stated, &release.namespace);
         }

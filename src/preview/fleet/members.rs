@@ -17,6 +17,7 @@ use super::Side;
 use super::documents::{self, Document, FLEET, Management, Provenance};
 use super::facts::Supplied;
 use crate::preview::session::existing;
+use crate::preview::shape;
 use crate::project::{Downstream, FILE_NAME};
 
 /// The key of the management cluster's own Cluster.
@@ -75,6 +76,19 @@ impl Member {
     pub fn has_kind(&self, group: &str, kind: &str) -> bool {
         self.kinds()
             .any(|pattern| glob::matches(pattern, &format!("{kind}.{group}")))
+    }
+
+    /// What tells it from other clusters in a simulation.
+    pub fn shape(&self) -> shape::Shape {
+        let given: Vec<_> = self
+            .given
+            .iter()
+            .map(|given| given.clusters.to_string())
+            .collect();
+        shape::Shape {
+            outline: shape::hash((self.minor(), self.is_local(), given)),
+            exact: 0,
+        }
     }
 
     /// Whether a bundle would find no difference between the two.

@@ -1,6 +1,7 @@
 //! A whole fleet as the previews see it: its clusters, its bundles, and what was assumed of both.
 
 mod bundles;
+mod dependencies;
 pub mod documents;
 mod evaluate;
 mod facts;
@@ -22,8 +23,9 @@ use fleetlab_render::helm::KubeVersion;
 
 pub use bundles::{Owner, Planned, State, reference};
 pub use evaluate::{Deployed, Setback, Targeted};
+pub use facts::defines;
 pub use members::Member;
-pub use repos::{GIT_REPO, OWN_URL};
+pub use repos::GIT_REPO;
 
 use super::sources::Library;
 use super::words::{count, listed, short};
@@ -51,6 +53,7 @@ pub struct Setup {
     pub repo_name: Option<String>,
     pub paths: Vec<String>,
     pub relabel: Vec<Relabel>,
+    pub image_scans: bool,
     pub show_secrets: bool,
 }
 
@@ -85,6 +88,8 @@ pub struct Fleet {
     /// What could not be read, each with its reason.
     pub unknown: Vec<Problem>,
     pub assumptions: Vec<String>,
+    /// The charts and repositories that are not in the previewed folder, in words.
+    pub fetched: BTreeSet<String>,
     pub show_secrets: bool,
 }
 
@@ -103,6 +108,21 @@ impl Problem {
             bundle: Some(planned.key.clone()),
             cluster: member.map(|member| member.key.clone()),
             ..Self::new(diagnostic)
+        }
+    }
+
+    /// Whether it is about a bundle with this name or key.
+    pub fn is_about(&self, name: &str) -> bool {
+        self.bundle.as_deref().is_some_and(|key| {
+            key == name || glob::matches(name, fleetlab_plan::path::split(key).1)
+        })
+    }
+
+    /// Whether it is about this bundle, or about the whole of its GitRepo.
+    pub fn covers(&self, planned: &Planned) -> bool {
+        match &self.bundle {
+            Some(key) => *key == planned.key,
+            None => self.git_repo == Some(planned.owner.document.key()),
         }
     }
 }
@@ -315,6 +335,16 @@ impl Fleet {
         })
     }
 
+    /// The errors that need no cluster.
+    pub fn errors(&self) -> impl Iterator<Item = Problem> {
+        let read = self
+            .problems
+            .iter()
+            .filter(|problem| problem.diagnostic.is_error())
+            .cloned();
+        read.chain(self.bundles.iter().filter_map(Planned::failure))
+    }
+
     pub fn bundle(&self, key: &str) -> Option<&Planned> {
         self.bundles
             .binary_search_by(|planned| planned.key.as_str().cmp(key))
@@ -326,15 +356,6 @@ impl Fleet {
         self.members
             .binary_search_by(|member| member.key.as_str().cmp(key))
             .ok()
-    }
-}
-
-impl Problem {
-    /// Whether it is about a bundle with this name or key.
-    pub fn is_about(&self, name: &str) -> bool {
-        self.bundle.as_deref().is_some_and(|key| {
-            key == name || glob::matches(name, fleetlab_plan::path::split(key).1)
-        })
     }
 }
 

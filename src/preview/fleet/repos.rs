@@ -14,12 +14,9 @@ use serde_json::json;
 
 use super::Side;
 use super::documents::{self, Document, FLEET, Management};
-use crate::backend::DEFAULT_WORKSPACE;
+use crate::backend::{DEFAULT_WORKSPACE, PROJECT_URL};
 use crate::preview::sources::{paths_below, plain_url};
 use crate::preview::words::{count, listed};
-
-/// The URL of a GitRepo that is made up.
-pub const OWN_URL: &str = "http://git.test/project";
 
 /// How many of the choices an error lists.
 const CHOICES_SHOWN: usize = 12;
@@ -190,7 +187,7 @@ fn make_up(
     assumptions: &mut Vec<String>,
 ) {
     let Side { library, setup } = side;
-    library.alias(OWN_URL, library.root.clone());
+    library.alias(PROJECT_URL, library.root.clone());
     let spec = GitRepoSpec {
         paths: setup.paths.clone(),
         ..GitRepoSpec::default()
@@ -211,7 +208,7 @@ fn make_up(
             "apiVersion": "fleet.cattle.io/v1alpha1",
             "kind": "GitRepo",
             "metadata": {"name": name, "namespace": workspace},
-            "spec": {"repo": OWN_URL, "revision": "HEAD", "targets": [{"clusterSelector": {}}]},
+            "spec": {"repo": PROJECT_URL, "revision": "HEAD", "targets": [{"clusterSelector": {}}]},
         });
         if !setup.paths.is_empty() {
             object::map_at(&mut repo, &["spec"]).insert("paths".into(), json!(setup.paths));

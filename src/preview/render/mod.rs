@@ -9,7 +9,6 @@ use std::process::ExitCode;
 
 use fleetlab_manifest::yaml;
 use fleetlab_plan::release;
-use fleetlab_render::helm::Event;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -103,10 +102,6 @@ impl<'a> View<'a> {
             secrets.value(&mut keys);
             keys
         };
-        let hooks = release
-            .hooks
-            .iter()
-            .filter(|hook| hook.events.iter().any(|event| *event != Event::Test));
         Self {
             cluster: &member.key,
             bundle: &planned.key,
@@ -121,7 +116,7 @@ impl<'a> View<'a> {
                 .chain(&release.objects)
                 .map(|object| shown(&object.value))
                 .collect(),
-            hooks: hooks.map(|hook| shown(&hook.document.object)).collect(),
+            hooks: deployed.hooks().map(shown).collect(),
             partial: !deployed.missing.is_empty(),
         }
     }

@@ -20,6 +20,7 @@ pub(super) fn sections() -> Vec<(&'static str, Vec<Definition>)> {
     vec![
         ("Clusters", clusters::steps()),
         ("Repositories", files::steps()),
+        ("Your own project", crate::preview::scenario::steps()),
         ("Charts and images", sources::steps()),
         ("Changing objects", objects::steps()),
         ("Checking objects", properties::steps()),
