@@ -46,6 +46,15 @@ pub static TARGETS: [Target; 4] = [
             r#"{{ with $m := dict "a" .map }}{{ toYaml (merge $m $.map) }}{{ end }}{{/* note */}}"#,
             r#"{{ printf "%-5.2f %q %v %x" .size .name .map 255 }} {{ slice .list 1 2 }} {{ substr 1 3 .name }}"#,
             r#"{{ tpl "{{ .size }}" . }} {{ regexReplaceAll "(a)" .name "$1" }} {{ div 7 2 | repeat 3 | int }}"#,
+            r#"{{ $a := 0x1p-2 }}{{ $a = '\n' }}{{ block "b" 1+2i }}{{ print . "\u00e9\101" `r` }}{{ end }}"#,
+            r#"{{ printf "%#08.3g|%+q|%[1]*.[3]*x|%#U|%#v|% X|%b" 7 .name 2 233 .list .name .size }}"#,
+            r#"{{ $t := toDate "Jan _2 06 3:04:05.000PM Z07:00" "Feb  3 69 1:30:00.120AM +02:00" }}{{ $t.AddDate 1 -2 3 }}"#,
+            r#"{{ dateInZone "Monday 002 MST .999 -070000" 1700000000 "Asia/Tokyo" }} {{ durationRound "-2h5m" }}"#,
+            r#"{{ urlParse "s://u:p%40@[::1]:80/a%20b?q#f" | urlJoin }} {{ clean "/a/../b/." }} {{ b32dec "MFRGG===" }}"#,
+            r#"{{ snakecase "HTTP2xxOK a.b" }} {{ camelcase "_a__é" }} {{ abbrevboth 5 8 "abcdefghijklmn" }} {{ wrapWith 2 "/" .name }}"#,
+            r#"{{ fromToml "a = [1, {b = 2020-01-02}]" | toToml }} {{ fromJson "{\"a\":[1e9]}" | toPrettyJson }} {{ b64dec "YQ==" }}"#,
+            r#"{{ divf 1 3 | mulf "2e5" | addf 0.1 }} {{ untilStep 9 0 -4 | chunk 2 }} {{ (semver "v1.2-a").IncPatch }}"#,
+            r#"{{ regexSplit "a*" .name 3 | uniq | concat .list | rest }} {{ splitn "" 2 .name }} {{ set .map "c" . | deepCopy }}"#,
         ],
         words: "{{¦}}¦{{ end }}¦{{ else }}¦{{ range ¦{{ if ¦ | ¦(¦)¦\"¦`¦'¦ ¦$¦$x¦ := ¦ . ¦ .name ¦ .list ¦ .map ¦\
                 nil ¦ -1 ¦ 0 ¦ 1.5 ¦ 9223372036854775807 ¦%¦%*d¦%[2]¦é¦ index ¦ set ¦ list ¦ until ¦ trunc ¦ abbrev ¦\

@@ -9,10 +9,12 @@ use fleetlab_manifest::{Files, yaml};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::aliases::Aliases;
 use super::archive::{MAX_CHART_BYTES, unpack_within};
 use super::layout::Layouts;
 use super::schema::Schema;
-use super::{Dependency, Error, Inputs, Metadata, Outcome, parse_values};
+use super::values::parse_values_within;
+use super::{Dependency, Error, Inputs, Metadata, Outcome};
 use crate::template::syntax::Unit;
 
 /// How deep subcharts may nest.
@@ -47,16 +49,24 @@ pub(super) struct Source {
 impl Chart {
     /// Loads the files of a chart's folder, all of them: see [`without_ignored`](super::without_ignored).
     pub fn load(files: &Files) -> Result<Self, Error> {
-        Ok(Self(Arc::new(Loaded::new(files, 0, &mut {
-            MAX_CHART_BYTES
-        })?)))
+        Ok(Self(Arc::new(Loaded::new(
+            files,
+            0,
+            &mut { MAX_CHART_BYTES },
+            &mut Aliases::default(),
+        )?)))
     }
 
     /// Loads a `.tgz`.
     pub fn from_archive(archive: &[u8]) -> Result<Self, Error> {
         let mut allowance = MAX_CHART_BYTES;
         let files = unpack_within(archive, &mut allowance)?;
-        Ok(Self(Arc::new(Loaded::new(&files, 0, &mut allowance)?)))
+        Ok(Self(Arc::new(Loaded::new(
+            &files,
+            0,
+            &mut allowance,
+            &mut Aliases::default(),
+        )?)))
     }
 
     /// Its `Chart.yaml`.
@@ -128,7 +138,12 @@ impl Chart {
 }
 
 impl Loaded {
-    fn new(files: &Files, depth: usize, allowance: &mut u64) -> Result<Self, Error> {
+    fn new(
+        files: &Files,
+        depth: usize,
+        allowance: &mut u64,
+        aliases: &mut Aliases,
+    ) -> Result<Self, Error> {
         if depth > MAX_DEPTH {
             return Err(Error::Other(format!(
                 "subcharts nest deeper than the limit of {MAX_DEPTH}"
@@ -147,7 +162,17 @@ impl Loaded {
                 0..
             });
             let in_file = |error| Error::yaml(path, error);
-            if matches!(&**path, "Chart.lock" | "requirements.lock") {
+            let describes = matches!(
+                &**path,
+                "Chart.yaml" | "Chart.lock" | "requirements.yaml" | "requirements.lock"
+            );
+            if describes && content.contains(&b'&') {
+                let added = Aliases::added(&content, &yaml::parse(&content).map_err(in_file)?);
+                aliases
+                    .count(added)
+                    .map_err(|message| Error::file(path, None, message))?;
+            }
+            if describes && path.ends_with(".lock") {
                 let locked = Dependency::parse_list(&content).map_err(in_file)?;
                 chart.lock = Some((yaml::parse(&content).map_err(in_file)?, locked));
             }
@@ -155,7 +180,9 @@ impl Loaded {
                 ("Chart.yaml" | "Chart.lock", _) => {}
                 ("requirements.yaml" | "requirements.lock", _)
                     if chart.metadata.api_version != "v1" => {}
-                ("values.yaml", _) => chart.values = parse_values(&content).map_err(in_file)?,
+                ("values.yaml", _) => {
+                    chart.values = parse_values_within(&content, aliases).map_err(in_file)?
+                }
                 ("values.schema.json", _) => chart.schema = Some(Schema::new(content)),
                 _ if path.starts_with("templates/") => {
                     chart.templates.push(Source {
@@ -182,7 +209,7 @@ impl Loaded {
                 Some(archive) if name.ends_with(".tgz") => unpack_within(archive, allowance),
                 _ => Ok(files),
             };
-            let subchart = files.and_then(|files| Self::new(&files, depth + 1, allowance));
+            let subchart = files.and_then(|files| Self::new(&files, depth + 1, allowance, aliases));
             chart
                 .subcharts
                 .push(subchart.map_err(|error| error.below(&format!("charts/{name}")))?);

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Error;
+use super::aliases::Aliases;
 use super::metadata::scalar_text;
 use super::order::install_rank;
 
@@ -90,34 +91,63 @@ pub struct Sorted {
 
 /// Splits and parses what the template `source` wrote.
 pub fn split(source: &str, text: &str) -> Result<Vec<Document>, Error> {
-    split_again(&source.into(), text.as_bytes(), &[])
+    let parsed = split_again(
+        &source.into(),
+        text.as_bytes(),
+        &[],
+        &mut Aliases::default(),
+    )?;
+    Ok(parsed.into_iter().map(|parsed| parsed.document).collect())
+}
+
+/// A document, and how many nodes its aliases added.
+#[derive(Clone, Debug)]
+pub(super) struct Parsed {
+    pub document: Document,
+    aliased: usize,
 }
 
 /// Like [`split`], but shares each document that is as it was `before`.
 pub(super) fn split_again(
     source: &Arc<str>,
     output: &[u8],
-    before: &[Document],
-) -> Result<Vec<Document>, Error> {
-    let document = |(index, (offset, text)): (usize, (usize, &[u8]))| match before.get(index) {
-        Some(same) if same.text.as_bytes() == text => Ok(same.clone()),
-        _ => parse(source, text).map_err(|(line, message)| {
-            let line = line + memchr::memchr_iter(b'\n', &output[..offset]).count();
-            let excerpt = output
-                .lines()
-                .nth(line - 1)
-                .unwrap_or_default()
-                .trim_ascii();
-            let excerpt = excerpt.chars().take(EXCERPT_CHARS).collect();
-            Error::Output {
-                file: source.to_string(),
-                line,
-                message,
-                excerpt,
-            }
-        }),
+    before: &[Parsed],
+    aliases: &mut Aliases,
+) -> Result<Vec<Parsed>, Error> {
+    let mut read = |index: usize, text: &[u8]| {
+        let parsed = match before.get(index) {
+            Some(same) if same.document.text.as_bytes() == text => same.clone(),
+            _ => parse(source, text).map(|document| Parsed {
+                aliased: Aliases::added(text, &document.object),
+                document,
+            })?,
+        };
+        aliases
+            .count(parsed.aliased)
+            .map_err(|message| (1, message))?;
+        Ok(parsed)
     };
-    pieces(output).enumerate().map(document).collect()
+    let located = |offset: usize, (line, message): (usize, String)| {
+        let line = line + memchr::memchr_iter(b'\n', &output[..offset]).count();
+        let excerpt = output
+            .lines()
+            .nth(line - 1)
+            .unwrap_or_default()
+            .trim_ascii();
+        let excerpt = excerpt.chars().take(EXCERPT_CHARS).collect();
+        Error::Output {
+            file: source.to_string(),
+            line,
+            message,
+            excerpt,
+        }
+    };
+    let pieces = pieces(output).enumerate();
+    pieces
+        .map(|(index, (offset, text))| {
+            read(index, text).map_err(|problem| located(offset, problem))
+        })
+        .collect()
 }
 
 const EXCERPT_CHARS: usize = 120;

@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use bytes::Bytes;
 use fleetlab_manifest::yaml;
 
+use super::aliases::Aliases;
 use super::chart::{Loaded, Source};
-use super::document::split_again;
+use super::document::{Parsed, split_again};
 use super::instance::Instance;
 use super::render::OPTIONS;
 use super::{Document, Error};
-use crate::template::library::Library;
-use crate::template::syntax;
+use crate::template::library::{Library, Table};
+use crate::template::syntax::{self, Unit};
 
 /// How many sets of subcharts a chart remembers.
 const KEPT_LAYOUTS: usize = 32;
@@ -39,7 +40,7 @@ pub(super) struct Page {
     /// Its place among the pages by name.
     pub rank: usize,
     /// What it wrote last, so that a document that comes out the same is not parsed again.
-    latest: Mutex<Arc<[Document]>>,
+    latest: Mutex<Arc<[Parsed]>>,
 }
 
 /// A file of `crds/`. Cheap to clone.
@@ -64,10 +65,10 @@ impl Crd {
 }
 
 impl Page {
-    pub fn documents(&self, output: &[u8]) -> Result<Arc<[Document]>, Error> {
+    pub fn documents(&self, output: &[u8], aliases: &mut Aliases) -> Result<Arc<[Parsed]>, Error> {
         let latest = || self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let before = latest().clone();
-        let documents: Arc<[Document]> = split_again(&self.name, output, &before)?.into();
+        let documents: Arc<[Parsed]> = split_again(&self.name, output, &before, aliases)?.into();
         *latest() = documents.clone();
         Ok(documents)
     }
@@ -123,17 +124,23 @@ impl Layout {
             }
             layout.crds.extend(crds(path, chart));
         }
+        // Subcharts often bring copies of one library.
+        let mut compiled = Table::<&Bytes, &Arc<Unit>>::default();
         // The deepest go first, so that a parent's definitions replace its subcharts'.
         for ((_, name), (chart, source)) in templates.into_iter().rev() {
-            let unit = match source.unit.get() {
+            let unit = match source
+                .unit
+                .get()
+                .or_else(|| compiled.get(&source.text).copied())
+            {
                 Some(unit) => unit.clone(),
                 None => Arc::new(syntax::compile(&name, &source.text, &OPTIONS)?),
             };
-            layout.library.add(
-                name.clone(),
-                source.text.clone(),
-                source.unit.get_or_init(|| unit).clone(),
-            );
+            let unit = source.unit.get_or_init(|| unit);
+            compiled.insert(&source.text, unit);
+            layout
+                .library
+                .add(name.clone(), source.text.clone(), unit.clone());
             if !is_partial(&name) {
                 let base_path = format!("{}/templates", charts[chart].0).into();
                 layout.pages.push(Page {

@@ -16,6 +16,7 @@
 //! # Ok::<(), fleetlab_render::helm::Error>(())
 //! ```
 
+mod aliases;
 mod archive;
 mod capabilities;
 mod chart;

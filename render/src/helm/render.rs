@@ -2,6 +2,7 @@
 
 use fleetlab_manifest::version::{Range, Version};
 
+use super::aliases::Aliases;
 use super::chart::Loaded;
 use super::coalesce::{Nulls, coalesce};
 use super::context::Context;
@@ -71,6 +72,9 @@ pub(super) fn render(chart: &Loaded, inputs: &Inputs<'_>) -> Result<Outcome, Err
 
     let mut notes = String::new();
     let mut outputs = Vec::new();
+    let mut aliases = Aliases::default();
+    // A template that fails says more than the broken YAML of one that ran before it.
+    let mut broken = None;
     for page in &layout.pages {
         context.name_template(roots[page.chart], &page.name, &page.base_path);
         let output = match machine.execute(&page.name, Value::Map(roots[page.chart])) {
@@ -85,20 +89,20 @@ pub(super) fn render(chart: &Loaded, inputs: &Inputs<'_>) -> Result<Outcome, Err
         };
         if page.chart == 0 && page.name.strip_prefix(&*page.base_path) == Some("/NOTES.txt") {
             notes = String::from_utf8_lossy(&output).into();
-        } else if !page.name.ends_with("NOTES.txt") && !output.trim_ascii().is_empty() {
-            outputs.push((page.rank, page.documents(&output)));
+        } else if !page.name.ends_with("NOTES.txt")
+            && !output.trim_ascii().is_empty()
+            && broken.is_none()
+        {
+            match page.documents(&output, &mut aliases) {
+                Ok(documents) => outputs.push((page.rank, documents)),
+                Err(error) => broken = Some(error),
+            }
         }
     }
+    broken.map_or(Ok(()), Err)?;
     outputs.sort_by_key(|&(rank, _)| rank);
-    let outputs = outputs
-        .into_iter()
-        .map(|(_, documents)| documents)
-        .collect::<Result<Vec<_>, _>>()?;
-    let Sorted { manifests, hooks } = sort(
-        outputs
-            .iter()
-            .flat_map(|documents| documents.iter().cloned()),
-    );
+    let documents = outputs.iter().flat_map(|(_, documents)| documents.iter());
+    let Sorted { manifests, hooks } = sort(documents.map(|parsed| parsed.document.clone()));
     let reads = Reads {
         revision: context.release_reads.saw("Revision"),
         is_upgrade: context.release_reads.saw("IsInstall")

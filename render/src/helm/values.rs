@@ -4,9 +4,17 @@ use fleetlab_manifest::yaml;
 use serde_json::{Value, json};
 
 use super::Error;
+use super::aliases::Aliases;
 
 /// Reads a values file. Later documents are merged over earlier ones.
 pub fn parse_values(source: &[u8]) -> Result<Value, yaml::Error> {
+    parse_values_within(source, &mut Aliases::default())
+}
+
+pub(super) fn parse_values_within(
+    source: &[u8],
+    aliases: &mut Aliases,
+) -> Result<Value, yaml::Error> {
     let mut values = json!({});
     for (lines_before, text) in yaml::split_documents(&yaml::decode(source)?)? {
         let located = |error: yaml::Error| yaml::Error {
@@ -18,16 +26,21 @@ pub fn parse_values(source: &[u8]) -> Result<Value, yaml::Error> {
         } else {
             yaml::parse(format!("{text}\n"))
         };
-        match ended.map_err(located)? {
+        let wrong = |message| {
+            located(yaml::Error {
+                line: 1,
+                column: 1,
+                message,
+            })
+        };
+        let document = ended.map_err(located)?;
+        aliases
+            .count(Aliases::added(text.as_bytes(), &document))
+            .map_err(wrong)?;
+        match document {
             Value::Null => {}
-            map @ Value::Object(_) => merge_values(&mut values, map),
-            _ => {
-                return Err(located(yaml::Error {
-                    line: 1,
-                    column: 1,
-                    message: "values must be a map".into(),
-                }));
-            }
+            Value::Object(_) => merge_values(&mut values, document),
+            _ => return Err(wrong("values must be a map".into())),
         }
     }
     Ok(values)

@@ -3,7 +3,7 @@
 /// Bytes of strings, lists and maps that a run may make in all.
 pub const MEMORY: usize = 96 << 20;
 /// Bytes that a run may write, and the length of any one string.
-pub const TEXT: usize = 32 << 20;
+pub const TEXT: usize = 16 << 20;
 /// Units of work. An action, a call or a turn of a loop is one; costly functions count for more.
 pub const STEPS: usize = 20_000_000;
 /// How deep `include`, `template` and `tpl` may call one another.

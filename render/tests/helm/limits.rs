@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use fleetlab_render::helm::Chart;
 use fleetlab_render::template::{Entropy, Functions, Options, Template};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
-use crate::{chart_with_notes, render};
+use crate::{chart_with_notes, files, render};
 
 fn outcome(template: &str) -> Result<String, String> {
     let chart = chart_with_notes(template);
@@ -105,7 +106,7 @@ fn huge_lists_and_strings() {
         &[
             "{{ until 1000000000 }}",
             "{{ seq 9223372036854775806 }}",
-            r#"{{ $s := "a" }}{{ range 9 }}{{ $s = repeat 30000000 "a" }}{{ end }}"#,
+            r#"{{ $s := "a" }}{{ range 9 }}{{ $s = repeat 15000000 "a" }}{{ end }}"#,
         ],
     );
     assert_refused(
@@ -201,5 +202,24 @@ fn no_function_panics_on_odd_arguments() {
                 std::panic::catch_unwind(|| template.execute(&Value::Null, &Entropy::default()));
             assert!(run.is_ok(), "{action}");
         }
+    }
+}
+
+#[test]
+fn aliases_count_over_all_documents() {
+    let tenfold = |name: &str| format!("[{}]", [name; 10].join(","));
+    let [a, b, c, d] = ["1", "*a", "*b", "*c"].map(tenfold);
+    let documents = format!("---\n{{a: &a {a}, b: &b {b}, c: &c {c}, d: {d}}}\n").repeat(30);
+    for path in ["values.yaml", "templates/a.yaml"] {
+        let chart = Chart::load(&files(&format!("-- {path}\n{documents}")));
+        let error = chart
+            .and_then(|chart| render(&chart, &Value::Null))
+            .map(drop)
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.contains(path) && error.contains("aliases add more than the limit"),
+            "{error}"
+        );
     }
 }

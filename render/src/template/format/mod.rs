@@ -100,6 +100,9 @@ impl<'a> Printer<'_, 'a> {
     fn value(&mut self, value: Value<'a>, verb: char, depth: usize) -> Result<()> {
         self.heap.visit(depth)?;
         self.heap.admit_text(self.out.len() + value.bytes().len())?;
+        if matches!(verb, 'q' | 'x' | 'X') || self.spec.go_syntax {
+            self.heap.spend(2 * value.bytes().len())?;
+        }
         let takes_text = matches!(verb, 'v' | 's' | 'q' | 'x' | 'X');
         if takes_text
             && !self.spec.go_syntax

@@ -31,12 +31,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("camelcase", &[Str], |m, a| {
         m.string(pascal_case(&a[0].text()))
     }),
-    function("snakecase", &[Str], |m, a| {
-        m.string(connected(&a[0].text(), '_'))
-    }),
-    function("kebabcase", &[Str], |m, a| {
-        m.string(connected(&a[0].text(), '-'))
-    }),
+    function("snakecase", &[Str], |m, a| connected(m, &a[0].text(), '_')),
+    function("kebabcase", &[Str], |m, a| connected(m, &a[0].text(), '-')),
 ];
 
 /// Go maps one character to one, so `ß` has no capital.
@@ -176,8 +172,9 @@ fn words(mut text: &str) -> Vec<(Class, &str)> {
 
 /// Lowers the words and puts `connector` between them. A number joins the small letters after it,
 /// or else the word before it: `http_2xx`, but `http2_server`.
-fn connected(text: &str, connector: char) -> String {
+fn connected<'a>(m: &mut Machine<'a>, text: &str, connector: char) -> Result<Value<'a>> {
     use Class::{Capital, Connector, Letter, Number, Punctuation};
+    m.heap.spend(8 * text.len())?;
     let words = words(text);
     let mut out = String::new();
     let mut after_number = false;
@@ -197,5 +194,5 @@ fn connected(text: &str, connector: char) -> String {
             _ => c,
         }));
     }
-    out
+    m.string(out)
 }

@@ -56,7 +56,7 @@ fn compile<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Arc<Regex>> {
     m.heap.spend(10 + a[1].bytes().len() / 4)?;
     // A run pays once for each pattern, cached or not, so that no limit depends on earlier runs.
     if m.patterns.insert(pattern) {
-        m.heap.spend(2_000 + 200 * pattern.len())?;
+        m.heap.spend(compilation_steps(&a[0].text()))?;
     }
     if let Some(regex) = cache().get(pattern) {
         return Ok(regex.clone());
@@ -68,6 +68,19 @@ fn compile<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Arc<Regex>> {
     }
     cache.insert(pattern.into(), regex.clone());
     Ok(regex)
+}
+
+/// A repetition compiles to that many copies, and each copy of a Unicode class is large.
+fn compilation_steps(pattern: &str) -> usize {
+    let counts = pattern
+        .split(['{', ','])
+        .skip(1)
+        .filter_map(|rest| rest.split('}').next()?.parse().ok());
+    let copies = counts.fold(1usize, |copies, count: usize| {
+        copies.saturating_mul(count.max(1)).min(1_000)
+    });
+    let is_unicode = pattern.contains(r"\p") || pattern.contains(r"\P");
+    2_000 + pattern.len() * (200 + 4 * copies) + if is_unicode { 2_000 * copies } else { 0 }
 }
 
 fn subject<'a>(heap: &'a Heap, text: Value<'a>) -> &'a str {

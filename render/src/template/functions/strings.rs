@@ -61,7 +61,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     variadic("quote", &[Any], |m, a| {
         spaced(m, a, |out, heap, value| {
-            format::quote(out, format::to_text(heap, value)?, '"', false);
+            let text = format::to_text(heap, value)?;
+            heap.spend(text.len() / 2)?;
+            format::quote(out, text, '"', false);
             heap.admit_text(out.len())
         })
     }),

@@ -157,7 +157,7 @@ impl<'s> Parser<'s> {
                 self.template.variables.push((name, None));
             }
         }
-        if self.template.variables.len() > 2 * limits::NAMES {
+        if self.template.variables.len() > limits::NAMES {
             return Err(self.error(format!("exceeded the limit of {} variables", limits::NAMES)));
         }
         Ok(Some(Targets {

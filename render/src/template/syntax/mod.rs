@@ -1,5 +1,6 @@
 //! Templates in compiled form: flat tables in which functions and variables are already resolved.
 
+mod block;
 mod expression;
 mod literal;
 mod parser;

@@ -1,10 +1,10 @@
-//! Reads text, actions and blocks.
+//! Reads text, comments and actions.
 
 use bstr::ByteSlice;
 use memchr::memmem::Finder;
 
 use super::expression::Ending;
-use super::{Body, Expr, ExprId, Kind, Literal, Node, Slot, Span, Unit};
+use super::{Body, Expr, ExprId, Node, Slot, Span, Unit};
 use crate::template::error::{Fault, Frame, Result};
 use crate::template::{Options, limits};
 
@@ -62,11 +62,11 @@ pub(super) struct TemplateState<'s> {
     pub variables: Vec<(&'s [u8], Option<Slot>)>,
     slots: u32,
     nesting: u32,
-    loops: u32,
+    pub loops: u32,
 }
 
 impl<'s> TemplateState<'s> {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self {
             variables: vec![(b"$", Some(0))],
             slots: 1,
@@ -92,7 +92,7 @@ impl<'s> TemplateState<'s> {
 
 /// What ended a list of nodes.
 #[derive(PartialEq)]
-enum Stop {
+pub(super) enum Stop {
     Eof,
     End,
     Else,
@@ -154,7 +154,7 @@ impl<'s> Parser<'s> {
         true
     }
 
-    fn expect_close(&mut self, context: &str) -> Result<()> {
+    pub fn expect_close(&mut self, context: &str) -> Result<()> {
         self.skip_space();
         if self.close() {
             Ok(())
@@ -178,7 +178,7 @@ impl<'s> Parser<'s> {
         self.unit.expressions.len() as ExprId - 1
     }
 
-    fn body(&self, nodes: Span) -> Body {
+    pub fn body(&self, nodes: Span) -> Body {
         let blank = self.unit.nodes[nodes.range()].iter().all(|node| {
             matches!(node, Node::Text(text) if self.source[text.range()].chars().all(char::is_whitespace))
         });
@@ -190,7 +190,7 @@ impl<'s> Parser<'s> {
         }
     }
 
-    fn list(&mut self) -> Result<(Span, Stop)> {
+    pub fn list(&mut self) -> Result<(Span, Stop)> {
         let first = self.open_nodes.len();
         let stop = loop {
             if !self.text() {
@@ -268,189 +268,5 @@ impl<'s> Parser<'s> {
         } else {
             Err(self.error("comment ends before closing delimiter"))
         }
-    }
-
-    fn otherwise(&mut self) -> Result<Stop> {
-        self.skip_space();
-        let start = self.at;
-        let more = matches!(self.word()?, b"if" | b"with");
-        self.at = start;
-        if more {
-            Ok(Stop::ElseMore)
-        } else {
-            self.expect_close("else").map(|()| Stop::Else)
-        }
-    }
-
-    fn jump(&mut self, node: Node, name: &str) -> Result<Node> {
-        self.expect_close(name)?;
-        if self.template.loops == 0 {
-            return Err(self.error(format!("{name} outside {{{{range}}}}")));
-        }
-        Ok(node)
-    }
-
-    /// Reads one branch of a block. Its variables can still be named in the next, but are not set.
-    fn branch(&mut self) -> Result<(Span, Stop)> {
-        let outer = self.template.variables.len();
-        self.descend()?;
-        let (nodes, stop) = self.list()?;
-        self.depth -= 1;
-        self.template.variables[outer..]
-            .iter_mut()
-            .for_each(|(_, slot)| *slot = None);
-        if stop == Stop::Eof {
-            Err(self.error("unexpected EOF"))
-        } else {
-            Ok((nodes, stop))
-        }
-    }
-
-    /// Reads what is left of a block whose latest branch ended with `stop`.
-    fn last_branch(&mut self, stop: Stop, context: &str) -> Result<Span> {
-        match stop {
-            Stop::Else => match self.branch()? {
-                (nodes, Stop::End) => Ok(nodes),
-                _ => Err(self.error("expected end; found {{else}}")),
-            },
-            Stop::ElseMore => Err(self.unexpected(context)),
-            Stop::End | Stop::Eof => Ok(Span::default()),
-        }
-    }
-
-    fn conditional(&mut self, keyword: &'static str) -> Result<Node> {
-        let outer = self.template.variables.len();
-        let binds_dot = keyword == "with";
-        let mut earlier = Vec::new();
-        let mut node = loop {
-            let (test, _) = self.pipeline(keyword, Ending::Action)?;
-            let test = self.store(test);
-            let (then, stop) = self.branch()?;
-            if stop == Stop::ElseMore && self.eat(keyword.as_bytes()) {
-                earlier.push((test, then));
-            } else {
-                break Node::If {
-                    test,
-                    binds_dot,
-                    then,
-                    otherwise: self.last_branch(stop, keyword)?,
-                };
-            }
-        };
-        for (test, then) in earlier.into_iter().rev() {
-            self.unit.nodes.push(node);
-            let otherwise = Span::new(self.unit.nodes.len() - 1, self.unit.nodes.len());
-            node = Node::If {
-                test,
-                binds_dot,
-                then,
-                otherwise,
-            };
-        }
-        self.template.variables.truncate(outer);
-        Ok(node)
-    }
-
-    fn range(&mut self) -> Result<Node> {
-        let outer = self.template.variables.len();
-        let (over, _) = self.pipeline("range", Ending::Action)?;
-        let slot_of = |expr: Expr| match expr.kind {
-            Kind::Assign { slot, value } => Some((slot, value)),
-            _ => None,
-        };
-        let item = slot_of(over);
-        let key = item.and_then(|(_, value)| slot_of(self.unit.expressions[value as usize]));
-        let (key, item) = (key.map(|(slot, _)| slot), item.map(|(slot, _)| slot));
-        let over = self.store(over);
-        self.template.loops += 1;
-        let (body, stop) = self.branch()?;
-        self.template.loops -= 1;
-        let otherwise = self.last_branch(stop, "range")?;
-        self.template.variables.truncate(outer);
-        Ok(Node::Range {
-            over,
-            key,
-            item,
-            body,
-            otherwise,
-        })
-    }
-
-    fn template_name(&mut self, context: &str) -> Result<(Literal, ExprId)> {
-        self.skip_space();
-        let start = self.at;
-        if !matches!(self.peek(), Some(b'"' | b'`')) {
-            return Err(self.unexpected(context));
-        }
-        let name = self.string()?;
-        Ok((
-            name,
-            self.store(Expr {
-                kind: Kind::Str(name),
-                span: Span::new(start, self.at),
-            }),
-        ))
-    }
-
-    fn template_call(&mut self) -> Result<Node> {
-        let (_, name) = self.template_name("template clause")?;
-        self.skip_space();
-        if self.close() {
-            return Ok(Node::Template {
-                name,
-                argument: None,
-            });
-        }
-        let (argument, _) = self.pipeline("template clause", Ending::Action)?;
-        Ok(Node::Template {
-            name,
-            argument: Some(self.store(argument)),
-        })
-    }
-
-    fn block(&mut self) -> Result<Node> {
-        let (literal, name) = self.template_name("block clause")?;
-        let (argument, _) = self.pipeline("block clause", Ending::Action)?;
-        self.definition(literal, "block clause")?;
-        Ok(Node::Template {
-            name,
-            argument: Some(self.store(argument)),
-        })
-    }
-
-    fn define(&mut self) -> Result<()> {
-        let (name, _) = self.template_name("define clause")?;
-        self.expect_close("define clause")?;
-        self.definition(name, "define clause")
-    }
-
-    fn definition(&mut self, name: Literal, context: &str) -> Result<()> {
-        let outer = std::mem::replace(&mut self.template, TemplateState::new());
-        let (nodes, stop) = self.branch()?;
-        if stop != Stop::End {
-            return Err(self.error(format!("unexpected {{{{else}}}} in {context}")));
-        }
-        let body = self.body(nodes);
-        self.template = outer;
-        let text = self.unit.literal(self.source, name);
-        let mut definitions = self.unit.definitions.iter();
-        match definitions.position(|(known, _)| self.unit.literal(self.source, *known) == text) {
-            None => self.unit.definitions.push((name, body)),
-            Some(at) if self.unit.definitions[at].1.blank => self.unit.definitions[at].1 = body,
-            Some(_) if body.blank => {}
-            Some(_) => {
-                let text = text.as_bstr();
-                return Err(self.error(format!(
-                    "template: multiple definition of template {text:?}"
-                )));
-            }
-        }
-        if self.unit.definitions.len() > limits::NAMES {
-            let limit = limits::NAMES;
-            return Err(self.error(format!(
-                "exceeded the limit of {limit} definitions in a file"
-            )));
-        }
-        Ok(())
     }
 }

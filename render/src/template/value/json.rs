@@ -19,6 +19,8 @@ pub(crate) enum Numbers {
 
 /// About what a node of a JSON tree takes in memory.
 const NODE_BYTES: usize = 96;
+/// A map has room for eleven entries from the start.
+const MAP_BYTES: usize = 640;
 
 impl<'a> Value<'a> {
     /// A value that borrows from `json`.
@@ -102,10 +104,12 @@ impl<'a> Value<'a> {
     ) -> Result<Json> {
         heap.visit(depth)?;
         heap.owe(4);
-        *size += NODE_BYTES + self.bytes().len();
+        // Writing a string can make it several times as long.
+        *size += NODE_BYTES + 8 * self.bytes().len();
         heap.admit(*size)?;
         let mut object = |entries: &mut dyn Iterator<Item = (&[u8], Self)>| {
             let mut object = serde_json::Map::new();
+            *size += MAP_BYTES;
             for (key, value) in entries {
                 *size += key.len();
                 let value = value.json_within(heap, whole, depth + 1, size)?;

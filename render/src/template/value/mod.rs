@@ -5,14 +5,16 @@ mod list;
 mod map;
 mod record;
 mod time;
+mod watch;
 
 use std::borrow::Cow;
 
 pub(crate) use json::Numbers;
 pub(crate) use list::{List, ListKind};
-pub(crate) use map::{Key, Map, MapKind, Watch};
+pub(crate) use map::{Key, Map, MapKind};
 pub(crate) use record::{Field, Record};
 pub(crate) use time::Time;
+pub(crate) use watch::Watch;
 
 use super::error::Result;
 use super::heap::Heap;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use num_bigint::BigUint;
+use rand::SeedableRng;
 use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
 use ring::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair, RsaKeyPair};
 #[expect(
     deprecated,
@@ -56,17 +56,7 @@ pub(super) fn rsa(seed: Seed, bits: usize) -> String {
     }
     let random = &mut StdRng::from_seed(seed);
     let key = loop {
-        let seeds: [Seed; 2] = random.random();
-        let prime = |seed| random_prime(&mut StdRng::from_seed(seed), bits / 2);
-        let (p, q) = std::thread::scope(|scope| {
-            let other = scope.spawn(|| prime(seeds[1]));
-            (
-                prime(seeds[0]),
-                other
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            )
-        });
+        let [p, q] = [(); 2].map(|()| random_prime(random, bits / 2));
         if let Some(key) = rsa_from_primes((&p).max(&q), (&p).min(&q)) {
             break key;
         }

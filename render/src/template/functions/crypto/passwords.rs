@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use cbc::cipher::block_padding::{NoPadding, Pkcs7};
 use cbc::cipher::{BlockModeDecrypt, BlockModeEncrypt, KeyIvInit};
 use rand::RngExt;
+use ring::hmac;
 
 use super::COSTLY_STEPS;
 use crate::template::functions::encoding::decode_base64;
@@ -17,6 +18,11 @@ pub(in crate::template::functions) static FUNCTIONS: &[Function] = &[
         user if user.contains(':') => m.string(format!("invalid username: {user}")),
         user => bcrypt(m, a[1]).and_then(|hash| m.string(format!("{user}:{hash}"))),
     }),
+    function(
+        "derivePassword",
+        &[Parameter::Named("uint32"), Str, Str, Str, Str],
+        derive,
+    ),
     function("encryptAES", &[Str, Str], encrypt),
     function("decryptAES", &[Str, Str], decrypt),
 ];
@@ -33,6 +39,77 @@ fn bcrypt<'a>(m: &mut Machine<'a>, password: Value<'a>) -> Result<String> {
     Ok(hash
         .map_err(|error| error.to_string())?
         .format_for_version(bcrypt::Version::TwoA))
+}
+
+/// The shapes of the Master Password algorithm, by the name of a password's type.
+fn shapes(name: &[u8]) -> Option<&'static str> {
+    Some(match name {
+        b"maximum" => "anoxxxxxxxxxxxxxxxxx axxxxxxxxxxxxxxxxxno",
+        b"long" => {
+            "CvcvnoCvcvCvcv CvcvCvcvnoCvcv CvcvCvcvCvcvno CvccnoCvcvCvcv CvccCvcvnoCvcv \
+             CvccCvcvCvcvno CvcvnoCvccCvcv CvcvCvccnoCvcv CvcvCvccCvcvno CvcvnoCvcvCvcc \
+             CvcvCvcvnoCvcc CvcvCvcvCvccno CvccnoCvccCvcv CvccCvccnoCvcv CvccCvccCvcvno \
+             CvcvnoCvccCvcc CvcvCvccnoCvcc CvcvCvccCvccno CvccnoCvcvCvcc CvccCvcvnoCvcc \
+             CvccCvcvCvccno"
+        }
+        b"medium" => "CvcnoCvc CvcCvcno",
+        b"short" => "Cvcn",
+        b"basic" => "aaanaaan aannaaan aaannaaa",
+        b"pin" => "nnnn",
+        _ => return None,
+    })
+}
+
+fn alphabet(class: u8) -> &'static [u8] {
+    const ALL: &[u8] = b"AEIOUaeiouBCDFGHJKLMNPQRSTVWXYZbcdfghjklmnpqrstvwxyz0123456789!@#$%^&*()";
+    match class {
+        b'v' => &ALL[5..10],
+        b'C' => &ALL[10..31],
+        b'c' => &ALL[31..52],
+        b'a' => &ALL[..52],
+        b'n' => &ALL[52..62],
+        b'o' => b"@&%?,=[]_:-+*$#!'^~;()/.",
+        _ => ALL,
+    }
+}
+
+fn derive<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Value<'a>> {
+    let (counter, password, user, site) = (
+        a[0].integer() as u32,
+        a[2].bytes(),
+        a[3].bytes(),
+        a[4].bytes(),
+    );
+    let Some(shapes) = shapes(a[1].bytes()) else {
+        return m.string(format!("cannot find password template {}", a[1].text()));
+    };
+    m.heap.spend(2 * COSTLY_STEPS)?;
+    let scoped = |name: &[u8]| {
+        [
+            b"com.lyndir.masterpassword",
+            &(name.len() as u32).to_be_bytes()[..],
+            name,
+        ]
+        .concat()
+    };
+    let mut key = [0; 64];
+    let parameters = scrypt::Params::new(15, 8, 2).map_err(|error| error.to_string())?;
+    scrypt::scrypt(password, &scoped(user), &parameters, &mut key)
+        .map_err(|error| error.to_string())?;
+    let seed = hmac::sign(
+        &hmac::Key::new(hmac::HMAC_SHA256, &key),
+        &[scoped(site), counter.to_be_bytes().into()].concat(),
+    );
+    let (seed, shapes) = (seed.as_ref(), shapes.split(' ').collect::<Vec<_>>());
+    let shape = shapes[usize::from(seed[0]) % shapes.len()]
+        .bytes()
+        .map(alphabet);
+    m.string(
+        shape
+            .zip(&seed[1..])
+            .map(|(letters, &byte)| letters[usize::from(byte) % letters.len()])
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The password itself, cut or padded with zeros.

@@ -1,9 +1,9 @@
 //! Finds large primes, which is nearly all the work of a chart that calls `genCA`.
 //!
 //! A sieve leaves one odd number in ten. Those face Miller-Rabin with small bases, which needs only
-//! squarings; limbs of 60 bits let a whole column of products add up without carries.
+//! squarings; limbs of 60 bits let products add up without carries.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use num_bigint::BigUint;
 use rand::RngExt;
@@ -15,6 +15,7 @@ const LIMB_MASK: u64 = (1 << LIMB_BITS) - 1;
 const ROUNDS: usize = 5;
 /// Bases stay below this, so that they fit in the bits that the limbs have to spare.
 const BASES_BELOW: u64 = 1 << 20;
+const MOST_THREADS: usize = 4;
 
 static SMALL_PRIMES: LazyLock<Vec<u32>> = LazyLock::new(|| {
     let mut composite = vec![false; 1 << 16];
@@ -45,39 +46,60 @@ pub(super) fn random_prime(random: &mut StdRng, bits: usize) -> BigUint {
 
 /// The first prime of `start`, `start + step` and so on, all of which must be 3 modulo 4.
 pub(super) fn first_prime(random: &mut StdRng, start: BigUint, step: &BigUint) -> BigUint {
-    let residues = |number: &BigUint| -> Vec<u32> {
-        let digits = number.to_u32_digits();
-        let residue = |prime| {
-            digits
-                .iter()
-                .rev()
-                .fold(0, |rest, &digit| (rest << 32 | u64::from(digit)) % prime)
-        };
-        SMALL_PRIMES
-            .iter()
-            .map(|&prime| residue(u64::from(prime)) as u32)
-            .collect()
+    let bases: [u64; ROUNDS] = std::array::from_fn(|_| random.random_range(2..BASES_BELOW));
+    let shared = Mutex::new((sieved(start, step), Vec::new()));
+    let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+    // Candidates are handed out in order and each is tested to the end, so the least prime found is
+    // the first, however the threads ran.
+    let next = || {
+        let (candidates, found) = &mut *lock();
+        found.is_empty().then(|| candidates.next()).flatten()
+    };
+    let search = || {
+        while let Some(candidate) = next() {
+            let passes = if candidate.bits() <= 1024 {
+                passes::<18>
+            } else {
+                passes::<35>
+            };
+            if bases.iter().all(|&base| passes(&candidate, base)) {
+                lock().1.push(candidate);
+            }
+        }
+    };
+    let threads =
+        std::thread::available_parallelism().map_or(1, |count| count.get().min(MOST_THREADS));
+    std::thread::scope(|scope| {
+        (1..threads).for_each(|_| drop(scope.spawn(search)));
+        search();
+    });
+    lock()
+        .1
+        .drain(..)
+        .min()
+        .expect("the search ends only with a prime")
+}
+
+/// Those of `start`, `start + step` and so on that no small prime divides.
+fn sieved(start: BigUint, step: &BigUint) -> impl Iterator<Item = BigUint> {
+    let residues = |number: &BigUint| {
+        let mut rests = vec![0; SMALL_PRIMES.len()];
+        for digit in number.iter_u32_digits().rev() {
+            for (rest, &prime) in rests.iter_mut().zip(&*SMALL_PRIMES) {
+                *rest = (((*rest as u64) << 32 | digit as u64) % prime as u64) as u32;
+            }
+        }
+        rests
     };
     let (mut rests, steps) = (residues(&start), residues(step));
-    let mut candidate = start;
-    loop {
+    std::iter::successors(Some(start), move |number| Some(number + step)).filter(move |_| {
         let mut divisible = false;
         for ((rest, step), prime) in rests.iter_mut().zip(&steps).zip(&*SMALL_PRIMES) {
             divisible |= *rest == 0;
             *rest = (*rest + step).min((*rest + step).wrapping_sub(*prime));
         }
-        let passes = if candidate.bits() <= 1024 {
-            passes::<18>
-        } else {
-            passes::<35>
-        };
-        if !divisible
-            && (0..ROUNDS).all(|_| passes(&candidate, random.random_range(2..BASES_BELOW)))
-        {
-            return candidate;
-        }
-        candidate += step;
-    }
+        !divisible
+    })
 }
 
 /// Miller-Rabin for a number that is 3 modulo 4: whether `base` to the half of it is 1 or -1.
@@ -91,13 +113,7 @@ fn passes<const N: usize>(candidate: &BigUint, base: u64) -> bool {
     let mut power = limbs::<N>(&one);
     for bit in (1..candidate.bits()).rev() {
         let factor = 1 + (base - 1) * u64::from(candidate.bit(bit));
-        power = square(&power, &modulus, inverse.wrapping_neg());
-        let mut carry = 0;
-        for limb in &mut power {
-            carry += u128::from(*limb) * u128::from(factor);
-            *limb = carry as u64 & LIMB_MASK;
-            carry >>= LIMB_BITS;
-        }
+        power = square(&power, factor, &modulus, inverse.wrapping_neg());
     }
     let power = power
         .iter()
@@ -117,36 +133,30 @@ fn limbs<const N: usize>(number: &BigUint) -> [u64; N] {
     })
 }
 
-/// Montgomery's square, a column at a time. The result is below twice the modulus.
-fn square<const N: usize>(a: &[u64; N], modulus: &[u64; N], minus_inverse: u64) -> [u64; N] {
-    let times = |x: u64, y: u64| u128::from(x) * u128::from(y);
-    let (mut quotient, mut result) = ([0; N], [0; N]);
-    let mut sum = 0;
-    for column in 0..2 * N {
-        let first = (column + 1).saturating_sub(N);
-        let (mut crossed, mut at) = (0, first);
-        while 2 * at < column {
-            crossed += times(a[at], a[column - at]);
-            at += 1;
+/// Montgomery's square times a small factor. Before that factor, it is below twice the modulus.
+fn square<const N: usize>(
+    a: &[u64; N],
+    factor: u64,
+    modulus: &[u64; N],
+    minus_inverse: u64,
+) -> [u64; N] {
+    let times = |x: u64, y: u64| x as u128 * y as u128;
+    let mut sums = [0; N];
+    for &limb in a {
+        let lowest = sums[0] + times(limb, a[0]);
+        let quotient = (lowest as u64).wrapping_mul(minus_inverse) & LIMB_MASK;
+        for at in 1..N {
+            sums[at - 1] = sums[at] + times(limb, a[at]) + times(quotient, modulus[at]);
         }
-        sum += 2 * crossed
-            + if 2 * at == column {
-                times(a[at], a[at])
-            } else {
-                0
-            };
-        for at in first..column.min(N) {
-            sum += times(quotient[at], modulus[column - at]);
-        }
-        if column < N {
-            quotient[column] = (sum as u64).wrapping_mul(minus_inverse) & LIMB_MASK;
-            sum += times(quotient[column], modulus[0]);
-        } else {
-            result[column - N] = sum as u64 & LIMB_MASK;
-        }
-        sum >>= LIMB_BITS;
+        sums[N - 1] = 0;
+        sums[0] += (lowest + times(quotient, modulus[0])) >> LIMB_BITS;
     }
-    result
+    let (mut carry, mut scaled) = (0, 0);
+    sums.map(|sum| {
+        carry = (carry >> LIMB_BITS) + sum;
+        scaled = (scaled >> LIMB_BITS) + times(carry as u64 & LIMB_MASK, factor);
+        scaled as u64 & LIMB_MASK
+    })
 }
 
 #[cfg(test)]
