@@ -18,9 +18,11 @@ use crate::template::syntax::{self, Unit};
 /// How many sets of subcharts a chart remembers.
 const KEPT_LAYOUTS: usize = 32;
 
-/// Layouts by their charts: the path and the version of each.
+/// The path and the version of each chart of a layout.
+type Members = Vec<(String, String)>;
+
 #[derive(Debug, Default)]
-pub(super) struct Layouts(Mutex<BTreeMap<Vec<(String, String)>, Arc<Layout>>>);
+pub(super) struct Layouts(Mutex<BTreeMap<Members, Arc<Layout>>>);
 
 #[derive(Debug, Default)]
 pub(super) struct Layout {

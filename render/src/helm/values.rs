@@ -134,8 +134,8 @@ impl Reader<'_, '_> {
                     .filter(|(between, _)| between.is_empty())
                     .and_then(|(_, stop)| stop)
             } else {
-                if !place.is_object() {
-                    *place = json!({});
+                if !place.is_object() && !place.is_null() {
+                    return Err(format!("key {name:?} is below a value that is not a map"));
                 }
                 place = &mut place[&name];
                 stop

@@ -296,7 +296,7 @@ fn assignments_follow_helm() {
         assigned(r"keep=a,b=\c", Assignment::Literal).unwrap(),
         json!({"keep": r"a,b=\c"})
     );
-    for wrong in ["a", "a,b=1", "a[x]=1", "a[999999999]=1", "a={1"] {
+    for wrong in ["a", "a,b=1", "a[x]=1", "a[999999999]=1", "a={1", "keep.a=1"] {
         assert!(assigned(wrong, Assignment::Typed).is_err(), "{wrong}");
     }
 }

@@ -73,8 +73,9 @@ fn hexadecimal(number: f64, precision: Option<usize>) -> String {
     if let Some(count @ ..13) = precision {
         let unit = (1u64 << (52 - 4 * count)) as f64;
         mantissa = ((mantissa as f64 / unit).round_ties_even() * unit) as u64;
-        exponent += (mantissa >> 53) as i32;
-        mantissa >>= mantissa >> 53;
+        let carried = mantissa >> 53;
+        exponent += carried as i32;
+        mantissa >>= carried;
     }
     let all = format!("{:013x}", mantissa & ((1 << 52) - 1));
     let fraction = format!("{:0<1$}", all.trim_end_matches('0'), precision.unwrap_or(0));

@@ -45,12 +45,14 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
 ];
 
+type Cache = Table<Box<[u8]>, Arc<Regex>>;
+
 /// How many compiled patterns the process keeps.
 const CACHED: usize = 512;
 
 /// Compiles the first argument, and pays for searching the second.
 fn compile<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Arc<Regex>> {
-    static CACHE: LazyLock<Mutex<Table<Box<[u8]>, Arc<Regex>>>> = LazyLock::new(Mutex::default);
+    static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
     let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
     let pattern = a[0].bytes();
     m.heap.spend(10 + a[1].bytes().len() / 4)?;
