@@ -20,9 +20,6 @@ use crate::runner::{self, Case, Options, Selection, Suite, Verdict};
 use crate::steps::Steps;
 use crate::world::World;
 
-/// Templates and schemas recurse. Only the pages that are touched cost memory.
-const STACK_SIZE: usize = 256 << 20;
-
 /// What is played when no scenario is named.
 const PROJECT_FLEET: &str = "Feature: Up
   Scenario: The fleet of this project
@@ -83,7 +80,7 @@ pub fn run(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
     };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
-            .stack_size(STACK_SIZE)
+            .stack_size(runner::STACK_SIZE)
             .spawn_scoped(scope, run)?;
         thread
             .join()
@@ -199,15 +196,20 @@ fn describe(mistakes: impl IntoIterator<Item = Mistake>) -> anyhow::Error {
 async fn serve(simulation: &Simulation, path: &Path) -> anyhow::Result<()> {
     let stop = stop_signal()?;
     let served = simulation.serve().await?;
-    let kubeconfig = served.kubeconfig();
-    write_privately(path, &kubeconfig)
+    write_privately(path, &served.kubeconfig())
         .with_context(|| format!("cannot write {}", path.display()))?;
     eprintln!(
         "Serving until Ctrl-C. In another terminal:\n  kubectl --kubeconfig {path:?} config get-contexts"
     );
     stop.await;
-    // A later `up` may have taken the file over.
-    if std::fs::read_to_string(path).is_ok_and(|found| found == kubeconfig) {
+    // kubectl may have rewritten the file since, or a later `up` taken it over.
+    let is_served = |found: String| {
+        simulation
+            .clusters()
+            .first()
+            .is_some_and(|first| found.contains(&served.url(first)))
+    };
+    if std::fs::read_to_string(path).is_ok_and(is_served) && check_replaceable(path).is_ok() {
         std::fs::remove_file(path)?;
     }
     Ok(())
