@@ -65,6 +65,7 @@ Feature: What is checked and fetched before a chart is rendered
       apiVersion: v1
       kind: Secret
       metadata: {name: login, namespace: fleet-default}
+      type: kubernetes.io/basic-auth
       stringData: {username: reader, password: open-sesame, secrets-path.yaml: "{.: {username: reader}}"}
       """
     Then GitRepo "shop" is Ready
@@ -74,3 +75,15 @@ Feature: What is checked and fetched before a chart is rendered
       | clientSecretName       |
       | helmSecretName         |
       | helmSecretNameForPaths |
+
+  Scenario: A git Secret without a type is refused
+    Given I apply:
+      """
+      apiVersion: v1
+      kind: Secret
+      metadata: {name: gitcredential, namespace: fleet-default}
+      stringData: {username: reader, password: open-sesame}
+      """
+    When I deploy repository "shop" to cluster "dev"
+    Then GitRepo "shop" is not Ready
+    And Bundle "shop" has never existed

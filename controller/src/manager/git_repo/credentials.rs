@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use fleetlab_manifest::yaml;
@@ -19,6 +19,7 @@ use crate::sources::{Credentials, Login};
 
 /// The Secret of a GitRepo that names none, if it exists.
 const DEFAULT_SECRET: &str = "gitcredential";
+const SECRET_TYPES: [&str; 2] = ["kubernetes.io/basic-auth", "kubernetes.io/ssh-auth"];
 const PATHS_KEY: &str = "secrets-path.yaml";
 
 /// An entry of `helmSecretNameForPaths`.
@@ -59,10 +60,16 @@ impl Manager {
 
     pub(super) fn git_credentials(&self, repo: &GitRepo) -> anyhow::Result<Credentials> {
         let [name, ..] = secret_names(&repo.spec);
-        let optional = repo.spec.client_secret_name.is_empty()
-            && self.store.secrets.get(&repo.key().sibling(name)).is_none();
+        let secret = self.store.secrets.get(&repo.key().sibling(name));
+        let optional = repo.spec.client_secret_name.is_empty() && secret.is_none();
         let mut credentials =
             self.credentials(&repo.metadata.namespace, if optional { "" } else { name })?;
+        // Fleet takes a Secret of any other type for the keys of a GitHub App.
+        ensure!(
+            secret.is_none_or(|secret| SECRET_TYPES.contains(&&*secret.fields.r#type)),
+            "Secret {name:?} must be of type {}",
+            SECRET_TYPES.join(" or "),
+        );
         credentials.insecure_skip_verify |= repo.spec.insecure_skip_tls_verify;
         if let Some(bundle) = decoded(&repo.spec.ca_bundle).context("caBundle is not base64")? {
             credentials.ca_bundle = Some(bundle);
