@@ -30,6 +30,27 @@ Feature: Releases that fail
       Then Bundle "kiosk" reports "field is immutable"
       And on cluster "oslo", nothing was deleted
 
+    @fails-with:uninstall-deletes-adopted
+    Scenario: Somebody else's object is not deleted for being named in an upgrade that never reached it
+      Given on cluster "oslo", I apply:
+        """
+        apiVersion: v1
+        kind: Service
+        metadata: {name: orders}
+        spec: {ports: [{port: 5432}]}
+        """
+      And I deploy repository "kiosk" to cluster "oslo"
+      And I commit the file "orders.yaml" to repository "kiosk":
+        """
+        apiVersion: v1
+        kind: Service
+        metadata: {name: orders}
+        spec: {ports: [{port: 99999}]}
+        """
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", Deployment "till" does not exist
+      And on cluster "oslo", Service "orders" exists
+
     Scenario Outline: One answer of <code> from the API server is got over
       Given I deploy repository "kiosk" to cluster "oslo"
       And on cluster "oslo", the next write to ConfigMap "prices" fails with <code>
@@ -108,6 +129,12 @@ Feature: Releases that fail
       And on cluster "oslo", Deployment "till" is Ready
       And on cluster "oslo", release "default/kiosk" is at revision 3
       When I replace "till:2" with "till:3" in the file "till.yaml" of repository "kiosk"
+      Then Bundle "kiosk" is Ready on cluster "oslo"
+
+    Scenario: An upgrade that was rolled back because the API server was away is tried again
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And on cluster "oslo", the next write to Deployment "till" fails with 503
+      When I replace "till:1" with "till:3" in the file "till.yaml" of repository "kiosk"
       Then Bundle "kiosk" is Ready on cluster "oslo"
 
     Scenario: A first install is uninstalled

@@ -101,3 +101,26 @@ Feature: Deploying with a tenant's rights
     And I replace "serviceAccount: retail" with "" in the file "fleet.yaml" of repository "kiosk"
     When I deploy repository "kiosk" to cluster "oslo"
     Then Bundle "kiosk" reports 'User "system:serviceaccount:cattle-fleet-system:fleet-default" cannot'
+
+  Scenario: A restriction may also demand that the namespace is labelled for the tenant
+    Given I apply:
+      """
+      apiVersion: fleet.cattle.io/v1alpha1
+      kind: GitRepoRestriction
+      metadata: {name: retail, namespace: fleet-default}
+      allowedTargetNamespaceSelector: {matchLabels: {tenant: retail}}
+      """
+    When I apply:
+      """
+      apiVersion: fleet.cattle.io/v1alpha1
+      kind: GitRepo
+      metadata: {name: kiosk, namespace: fleet-default}
+      spec:
+        repo: http://git.test/kiosk
+        targetNamespace: store
+        targets: [{clusterName: oslo}]
+      """
+    Then Bundle "kiosk" reports "target namespace store does not match AllowedTargetNamespaceSelector"
+    And on cluster "oslo", ConfigMap "store/screen" has never existed
+    When on cluster "oslo", I label Namespace "store" with "tenant=retail"
+    Then Bundle "kiosk" is Ready on cluster "oslo"

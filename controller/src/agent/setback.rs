@@ -45,8 +45,14 @@ pub enum Cause {
 impl Setback {
     pub fn of(error: &anyhow::Error) -> Self {
         let mut setback = Self::from_message(format!("{error:#}"));
-        if setback.cause == Cause::Other && is_conflict(error) {
-            setback.cause = Cause::Contention;
+        let is_outage = error.downcast_ref().is_some_and(|error: &ApiError| {
+            error.code().is_none_or(|code| code == 429 || code >= 502)
+        });
+        match setback.cause {
+            Cause::Other if is_conflict(error) => setback.cause = Cause::Contention,
+            // What failed because the server was away is not the commit's fault.
+            Cause::RolledBack if is_outage => setback.cause = Cause::Other,
+            _ => {}
         }
         setback
     }

@@ -10,7 +10,7 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::record::Record;
-use super::write::Writer;
+use super::revision::{Action, Step};
 use super::{Helm, ownership};
 use crate::agent::cluster::Declared;
 use crate::agent::setback::is_conflict;
@@ -63,14 +63,15 @@ impl Helm<'_> {
     /// Writes `targets` kind by kind, and then deletes what only `previous` has.
     ///
     /// A refused object does not stop the others, except that an upgrade stops at a new one.
-    pub(super) async fn converge(
-        &self,
-        targets: &[Declared],
-        previous: &[Declared],
-        writer: &Writer<'_>,
-        needs_no_write: &dyn Fn(&Declared) -> bool,
-    ) -> Result<()> {
-        let mut previous: BTreeMap<_, _> = previous
+    pub(super) async fn converge(&self, step: &Step<'_>) -> Result<()> {
+        let Step {
+            targets,
+            writer,
+            needs_no_write,
+            ..
+        } = step;
+        let mut previous: BTreeMap<_, _> = step
+            .previous
             .iter()
             .map(|declared| (declared.identity(), declared))
             .collect();
@@ -91,7 +92,7 @@ impl Helm<'_> {
             let mut stop = false;
             for (is_new, outcome) in join_all(writes).await {
                 let Err(error) = outcome else { continue };
-                stop |= is_new && !previous.is_empty();
+                stop |= is_new && !matches!(step.action, Action::Install);
                 errors.push(if stop {
                     error.context("failed to create resource")
                 } else {
@@ -112,17 +113,18 @@ impl Helm<'_> {
 
         let wanted: BTreeSet<_> = targets.iter().map(Declared::identity).collect();
         previous.retain(|identity, _| !wanted.contains(identity));
-        self.delete_all(previous.into_values()).await
+        self.delete_all(previous.into_values(), is_kept).await
     }
 
-    /// Deletes objects of the release, but for those that are to be kept.
+    /// Deletes objects of the release, but for those whose live state `spares` them.
     pub(super) async fn delete_all(
         &self,
         objects: impl IntoIterator<Item = &Declared>,
+        spares: fn(&Value) -> bool,
     ) -> Result<()> {
         let mut errors = Vec::new();
         for target in objects {
-            if let Err(error) = self.delete(target).await {
+            if let Err(error) = self.delete(target, spares).await {
                 let Declared { kind, key, .. } = target;
                 let subject = format!(
                     "namespace={}, name={}, kind={}",
@@ -134,12 +136,12 @@ impl Helm<'_> {
         joined(errors)
     }
 
-    async fn delete(&self, target: &Declared) -> Result<()> {
+    async fn delete(&self, target: &Declared, spares: fn(&Value) -> bool) -> Result<()> {
         let Some(live) = target.kind.get(&self.kube, &target.key).await? else {
             return Ok(());
         };
-        if is_kept(&live)
-            || (ownership::is_adopted(&live, &self.release)
+        if spares(&live)
+            || (!ownership::is_marked(&live, &self.release)
                 && !self.profile().has(Quirk::UninstallDeletesAdopted))
         {
             return Ok(());

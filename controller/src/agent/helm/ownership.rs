@@ -28,15 +28,10 @@ pub fn mark(metadata: &mut Value, release: &Key) {
     }
 }
 
-/// Whether another release has taken the object over.
-pub fn is_adopted(live: &Value, release: &Key) -> bool {
-    match (
-        object::annotation(live, RELEASE_NAMESPACE),
-        object::annotation(live, RELEASE_NAME),
-    ) {
-        (Some(namespace), Some(name)) => (namespace, name) != (&release.namespace, &release.name),
-        _ => false,
-    }
+/// Whether the object is the release's: it has been written, and nobody has taken it over.
+pub fn is_marked(live: &Value, release: &Key) -> bool {
+    object::annotation(live, RELEASE_NAME) == Some(&release.name)
+        && object::annotation(live, RELEASE_NAMESPACE) == Some(&release.namespace)
 }
 
 /// Fails if one of the objects exists, and is not marked as the release's.

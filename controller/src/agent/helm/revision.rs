@@ -69,10 +69,10 @@ impl Action {
 
 /// How to get from one revision to the next.
 pub struct Step<'a> {
-    action: Action,
-    targets: &'a [Declared],
-    previous: &'a [Declared],
-    writer: &'a Writer<'a>,
+    pub action: Action,
+    pub targets: &'a [Declared],
+    pub previous: &'a [Declared],
+    pub writer: &'a Writer<'a>,
     pub needs_no_write: &'a dyn Fn(&Declared) -> bool,
     pub goal: Option<Goal>,
     pub history_limit: usize,
@@ -155,13 +155,7 @@ impl Helm<'_> {
         self.run_hooks(hooks, before, step.writer)
             .await
             .context(before_failed)?;
-        self.converge(
-            step.targets,
-            step.previous,
-            step.writer,
-            step.needs_no_write,
-        )
-        .await?;
+        self.converge(step).await?;
         if let Some(goal) = step.goal {
             self.wait(step.targets, goal, self.timeout()).await?;
         }

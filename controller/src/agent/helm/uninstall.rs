@@ -1,0 +1,52 @@
+//! `helm uninstall`.
+
+use anyhow::Result;
+use fleetlab_render::helm::{Event, uninstall_rank};
+
+use super::method::Purpose;
+use super::objects::is_kept;
+use super::write::Writer;
+use super::{Helm, History, Record, Status};
+
+impl Helm<'_> {
+    /// Deletes the release's objects. Its records are left for [`History::purge`], so that an agent
+    /// that dies while cleaning up still finds them.
+    pub async fn uninstall(&self, history: &mut History) -> Result<()> {
+        let Some(mut last) = history
+            .last()
+            .filter(|last| last.info.status != Status::Uninstalled)
+            .cloned()
+        else {
+            return Ok(());
+        };
+        let writer = Writer::new(self, Purpose::Install, false);
+        if last.info.status != Status::Uninstalling {
+            self.run_hooks(&mut last.hooks, Event::PreDelete, &writer)
+                .await?;
+        }
+        // If the last upgrade failed, what it would have dropped is still there.
+        let unfinished = history.to_repair(self.profile()).and(history.deployed());
+        let mut objects = self
+            .objects_of(unfinished.into_iter().chain([&last]))
+            .await?;
+        let announce = |record: &mut Record| {
+            record.info.status = Status::Uninstalling;
+            record.info.description = "Deletion in progress (or silently failed)".to_owned();
+        };
+        history
+            .update(&self.kube, last.revision, self.now(), announce)
+            .await?;
+        objects.retain(|declared| !is_kept(&declared.object));
+        objects.sort_by(|a, b| {
+            uninstall_rank(&a.kind.resource.kind).cmp(&uninstall_rank(&b.kind.resource.kind))
+        });
+        self.delete_all(&objects, |_| false).await?;
+        if let Err(error) = self
+            .run_hooks(&mut last.hooks, Event::PostDelete, &writer)
+            .await
+        {
+            tracing::warn!(release = %self.release, error = format!("{error:#}"), "a post-delete hook failed");
+        }
+        Ok(())
+    }
+}
