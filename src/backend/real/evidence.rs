@@ -16,11 +16,15 @@ pub(super) fn is_involved(object: &Value) -> bool {
         && object::kind(object) != "Secret"
 }
 
-/// Objects as one YAML stream.
+/// Objects as one YAML stream. A Bundle's files are left out: they may declare Secrets.
 pub(super) fn stream<'a>(objects: impl Iterator<Item = &'a Value>) -> String {
-    objects
-        .map(|object| format!("---\n{}", yaml::to_string(object)))
-        .collect()
+    let document = |mut object: Value| {
+        if object::kind(&object) == "Bundle" {
+            object::map_at(&mut object, &["spec"]).remove("resources");
+        }
+        format!("---\n{}", yaml::to_string(&object))
+    };
+    objects.cloned().map(document).collect()
 }
 
 /// Writes files into a new temporary folder that only this user can read, and that stays.

@@ -106,7 +106,11 @@ impl RealBackend {
                 resources: RefCell::default(),
             },
         );
-        watcher.start().await
+        let changes = self.record.borrow().journal.len();
+        watcher.start().await?;
+        // What a cluster starts with is no news.
+        self.record.borrow_mut().journal.truncate(changes);
+        Ok(())
     }
 
     /// The first answer that an object on the management cluster gives.
