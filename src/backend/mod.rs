@@ -112,6 +112,7 @@ pub enum Fault {
 
 /// A change that a step has made to [`Backend::hosts`], for a backend that serves them otherwise.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "one is passed at a time")]
 pub enum SourceChange {
     /// A repository's folder has changed.
     Git,

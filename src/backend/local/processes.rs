@@ -30,7 +30,9 @@ impl Processes {
 
     /// Starts a process, killing any other of that name first.
     pub fn start(&mut self, name: &str, command: &mut Command) -> anyhow::Result<()> {
-        self.running.remove(name).map(kill);
+        if let Some(old) = self.running.remove(name) {
+            kill(old);
+        }
         let log = File::options()
             .create(true)
             .append(true)
