@@ -158,3 +158,16 @@ Feature: How a repository is cut into bundles
       data: {title: Live}
       """
     And GitRepo "shop" has a Warning event "apps/web/fleet.yaml:3"
+
+  @fails-with:bundle-name-taken-over
+  Scenario: A second GitRepo cannot take a bundle's name from the first
+    Given repository "blog" has the files of "scenarios/web"
+    And repository "blog" has the file "fleet.yaml":
+      """
+      name: shop-apps-db
+      """
+    And I deploy repository "shop" to cluster "dev"
+    When I deploy repository "blog" to cluster "dev"
+    Then on cluster "dev", ConfigMap "db/schema" exists
+    And Bundle "shop-apps-db" has the label "fleet.cattle.io/repo-name=shop"
+    And GitRepo "blog" reports "GitRepo shop already has a bundle called shop-apps-db"

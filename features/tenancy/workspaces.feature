@@ -32,3 +32,37 @@ Feature: Workspaces
       | opens them to the bundles it selects  | {}                              | clusters "ours", "theirs" |
       | leaves other bundles as they were     | {matchLabels: {export: always}} | cluster "ours"            |
       | without a bundleSelector does nothing | null                            | cluster "ours"            |
+
+  Rule: Two workspaces that share a cluster keep their Secrets apart
+
+    Background:
+      Given repository "shop" has the file "fleet.yaml":
+        """
+        downstreamResources: [{kind: Secret, name: database}]
+        """
+      And I apply:
+        """
+        apiVersion: fleet.cattle.io/v1alpha1
+        kind: BundleNamespaceMapping
+        metadata: {name: guests, namespace: partner}
+        bundleSelector: {}
+        namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: fleet-default}}
+        ---
+        apiVersion: v1
+        kind: Secret
+        metadata: {name: database, namespace: fleet-default}
+        stringData: {password: for-our-eyes-only}
+        """
+      And I deploy repository "shop" to cluster "ours"
+
+    @fails-with:copies-cross-workspaces
+    Scenario: A guest cannot draw the host's Secret by asking for a copy of that name
+      When I apply:
+        """
+        apiVersion: fleet.cattle.io/v1alpha1
+        kind: GitRepo
+        metadata: {name: guest, namespace: partner}
+        spec: {repo: "http://git.test/shop", targetNamespace: guest, targets: [{clusterName: ours}]}
+        """
+      Then on cluster "ours", Secret "guest/database" has never existed
+      And Bundle "partner/guest" reports "from another workspace"

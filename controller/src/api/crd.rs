@@ -146,7 +146,7 @@ fn tidy(schema: &mut Value) {
     let Value::Object(keywords) = schema else {
         return;
     };
-    for noise in ["default", "format", "minimum", "title"] {
+    for noise in ["default", "format", "title"] {
         keywords.remove(noise);
     }
     for (keyword, value) in keywords {

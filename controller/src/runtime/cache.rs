@@ -69,6 +69,8 @@ impl<K: Kind> Change<K> {
 /// The objects of one kind, as a watch and our own writes last showed them.
 pub struct Cache<K> {
     objects: RefCell<BTreeMap<Key, Rc<K>>>,
+    /// Objects that exist but could not be read, which must not be taken for deleted.
+    unreadable: RefCell<BTreeSet<Key>>,
     /// The version up to which the watch has delivered everything.
     position: Cell<u64>,
     synced: Cell<bool>,
@@ -79,6 +81,7 @@ impl<K> Default for Cache<K> {
     fn default() -> Self {
         Self {
             objects: RefCell::default(),
+            unreadable: RefCell::default(),
             position: Cell::new(0),
             synced: Cell::new(false),
             just_synced: Notify::new(),
@@ -112,7 +115,7 @@ impl<K: Kind> Cache<K> {
                 self.just_synced.notify_waiters();
             }
             WatchEvent::Applied(reply) => {
-                let Some(object) = read::<K>(&reply) else {
+                let Some(object) = self.read(&reply) else {
                     return;
                 };
                 self.position.set(version(object.metadata()));
@@ -123,6 +126,7 @@ impl<K: Kind> Cache<K> {
                     return;
                 };
                 self.position.set(version(&metadata));
+                self.unreadable.borrow_mut().remove(&metadata.key());
                 self.remove_unless_newer(&metadata.key())
                     .into_iter()
                     .for_each(report);
@@ -133,7 +137,7 @@ impl<K: Kind> Cache<K> {
     /// Takes in the reply to a write of our own, so that the next read sees it. The watch then
     /// reports nothing for that write: the change is returned here instead.
     pub fn record(&self, reply: &Reply) -> Option<Change<K>> {
-        let object = read::<K>(reply)?;
+        let object = self.read(reply)?;
         // The watch may have gone past this write, and seen the object deleted.
         if version(object.metadata()) <= self.position.get() {
             return None;
@@ -151,6 +155,11 @@ impl<K: Kind> Cache<K> {
     /// One object.
     pub fn get(&self, key: &Key) -> Option<Rc<K>> {
         self.objects.borrow().get(key).cloned()
+    }
+
+    /// Whether the object exists in a form that does not fit its type.
+    pub fn is_unreadable(&self, key: &Key) -> bool {
+        self.unreadable.borrow().contains(key)
     }
 
     /// Every object, by namespace and name.
@@ -194,23 +203,31 @@ impl<K: Kind> Cache<K> {
     fn replace(&self, items: &[Reply]) -> Vec<Change<K>> {
         let mut gone: BTreeSet<Key> = self.objects.borrow().keys().cloned().collect();
         let mut changes = Vec::new();
-        for item in items {
-            if let Some(object) = read::<K>(item) {
-                gone.remove(&object.key());
-                changes.extend(self.insert(object));
-            } else if let Ok(Header { metadata }) = item.parse() {
-                // What cannot be read still exists, and must not be taken for deleted.
-                gone.remove(&metadata.key());
-            }
+        self.unreadable.borrow_mut().clear();
+        for object in items.iter().filter_map(|item| self.read(item)) {
+            gone.remove(&object.key());
+            changes.extend(self.insert(object));
         }
+        gone.retain(|key| !self.is_unreadable(key));
         changes.extend(gone.iter().filter_map(|key| self.remove_unless_newer(key)));
         changes
     }
-}
 
-fn read<K: Kind>(reply: &Reply) -> Option<K> {
-    let warn = |error: &_| tracing::warn!(kind = %K::RESOURCE.kind, %error, "skipped an object");
-    reply.parse().inspect_err(warn).ok()
+    fn read(&self, reply: &Reply) -> Option<K> {
+        let mut unreadable = self.unreadable.borrow_mut();
+        match reply.parse::<K>() {
+            Ok(object) => {
+                unreadable.retain(|key| *key != object.key());
+                Some(object)
+            }
+            Err(error) => {
+                let key = reply.parse::<Header>().ok()?.metadata.key();
+                tracing::warn!(kind = %K::RESOURCE.kind, %key, %error, "skipped an object");
+                unreadable.insert(key);
+                None
+            }
+        }
+    }
 }
 
 /// Kubernetes guarantees that the versions of one resource are integers that only grow.

@@ -56,6 +56,8 @@ quirks! {
         "a copy that two bundles use goes with its last writer";
     CopyDropsForeignMetadata "copy-drops-foreign-metadata" All,
         "a copy loses other parties' labels and annotations at the next pass";
+    CopiesCrossWorkspaces "copies-cross-workspaces" All,
+        "bundles of two workspaces that list one name in `downstreamResources` get each other's object";
     NamespaceMetadataRootOnly "namespace-metadata-root-only" Before(Release(10, 1)),
         "a customization's namespace labels and annotations are ignored";
     NamespaceMetadataLeaks "namespace-metadata-leaks" From(&[Release(10, 1)]),
@@ -100,6 +102,8 @@ quirks! {
         "a path that is a symlink to a folder of the repository makes no bundle";
     EmptyDependencyFails "empty-dependency-fails" From(&[Release(15, 0)]),
         "a `dependsOn` entry with no name or selector fails the GitRepo";
+    BundleNameTakenOver "bundle-name-taken-over" All,
+        "a GitRepo takes over another's bundle of the same name, and both stay Ready";
     FailedSyncNotRetried "failed-sync-not-retried" All,
         "after a chart could not be fetched, the GitRepo waits for a commit or a forced sync";
 

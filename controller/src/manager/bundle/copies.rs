@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, bail, ensure};
+use fleetlab_plan::Quirk;
 use fleetlab_plan::spec::BundleDeploymentSpec;
 use serde::Serialize;
 use serde_json::json;
@@ -15,15 +16,6 @@ use crate::manager::Manager;
 use crate::manager::members::Member;
 use crate::manager::triggers::Watched;
 use crate::runtime::{ApiError, Flat, Key, Kind, Kube, Spec};
-
-/// The copies of one deployment.
-pub struct Copies {
-    /// Changes when the data of any copy does, and is 0 if there are none.
-    pub generation: i64,
-    /// An error if something could not be copied. The deployment is still written, so that its
-    /// own status shows what it lacks.
-    pub complete: anyhow::Result<()>,
-}
 
 /// The kind, in lower case, and the name of each object that a deployment needs.
 fn needed(spec: &BundleDeploymentSpec) -> impl Iterator<Item = (String, &str)> {
@@ -41,83 +33,86 @@ fn needed(spec: &BundleDeploymentSpec) -> impl Iterator<Item = (String, &str)> {
 }
 
 impl Manager {
+    /// Returns a number that changes when the data of any copy does, and is 0 if there are none.
+    ///
+    /// After an error the deployment must not be written. Its agent would take whatever next
+    /// appeared under the name, which could be another workspace's Secret.
     pub(super) async fn put_copies(
         &self,
         kube: &Kube,
         source: &str,
         member: &Member,
         spec: &BundleDeploymentSpec,
-    ) -> anyhow::Result<Copies> {
+    ) -> anyhow::Result<i64> {
         let mut digest = None::<Sha256>;
-        let mut complete = Ok(());
         for (index, (kind, name)) in needed(spec).enumerate() {
             let source = Key::new(source, name);
-            let copied = match &*kind {
-                "configmap" => self.copy::<ConfigMapData>(kube, &source, member).await?,
-                "secret" => self.copy::<SecretData>(kube, &source, member).await?,
-                _ => Err(anyhow!(
-                    "unsupported kind for object to copy to downstream: {kind:?}"
-                )),
+            let data = match &*kind {
+                "configmap" => self.copy::<ConfigMapData>(kube, &source, member).await,
+                "secret" => self.copy::<SecretData>(kube, &source, member).await,
+                _ => bail!("unsupported kind for object to copy to downstream: {kind:?}"),
             };
-            match copied {
-                // New credentials for the chart are no reason to upgrade a release.
-                Ok(_) if index >= spec.options.downstream_resources.len() => {}
+            let data = data.with_context(|| {
+                format!("cannot copy {kind} {source} for cluster {}", member.key)
+            })?;
+            // New credentials for the chart are no reason to upgrade a release.
+            if index < spec.options.downstream_resources.len() {
                 // The key keeps a short password from being guessed by its digest.
-                Ok(data) => digest
+                digest
                     .get_or_insert_with(|| Sha256::new_with_prefix(self.env.random_key))
-                    .update(data),
-                Err(error) => complete = complete.and(Err(error)),
+                    .update(data);
             }
         }
-        let generation = digest.map_or(0, |digest| {
-            digest.finalize()[..6]
-                .iter()
-                .fold(0, |number, byte| number << 8 | i64::from(*byte))
-        });
-        Ok(Copies {
-            generation,
-            complete,
-        })
+        let bytes = digest.map(|digest| digest.finalize()).unwrap_or_default();
+        Ok(bytes[..6]
+            .iter()
+            .fold(0, |number, byte| number << 8 | i64::from(*byte)))
     }
 
     /// Returns the copy's data. A copy outlives its source, as in Fleet.
-    async fn copy<S>(
-        &self,
-        kube: &Kube,
-        source: &Key,
-        member: &Member,
-    ) -> anyhow::Result<anyhow::Result<Vec<u8>>>
+    async fn copy<S>(&self, kube: &Kube, source: &Key, member: &Member) -> anyhow::Result<Vec<u8>>
     where
         S: Spec + PartialEq + Serialize,
         Flat<S>: Watched,
     {
-        let kind = &S::RESOURCE.kind;
         let key = Key::new(&member.namespace, &source.name);
         let cache = Flat::<S>::cache(self);
         let old = cache.get(&key);
-        let Some(original) = cache.get(source).or(old.clone()) else {
-            return Ok(Err(anyhow!(
-                "cannot copy {kind} {source} downstream: not found"
-            )));
-        };
+        ensure!(
+            old.as_ref().is_none_or(
+                |old| old.metadata.label(label::BUNDLE_NAMESPACE) == Some(&source.namespace)
+            ) || self.env.profile.has(Quirk::CopiesCrossWorkspaces),
+            "the cluster already has one of that name, from another workspace"
+        );
+        let original = cache.get(source).or(old.clone()).context("not found")?;
         if old.as_ref().is_none_or(|old| old.fields != original.fields) {
+            let labels = json!({
+                label::MANAGED: "true",
+                label::BUNDLE_NAMESPACE: source.namespace,
+                label::CLUSTER_NAMESPACE: member.key.namespace,
+                label::CLUSTER: member.key.name,
+            });
             let mut manifest = json!(original.fields);
-            let request = kube.at(S::RESOURCE, &key);
-            if old.is_some_and(|old| json!(old.fields).get("type") != manifest.get("type")) {
-                // A Secret's type cannot be changed.
-                request.delete().await?;
-            }
-            let labels = json!({label::MANAGED: "true", label::CLUSTER_NAMESPACE: member.key.namespace, label::CLUSTER: member.key.name});
             manifest["apiVersion"] = json!("v1");
-            manifest["kind"] = json!(kind);
+            manifest["kind"] = json!(S::RESOURCE.kind);
             manifest["metadata"] =
                 json!({"namespace": key.namespace, "name": key.name, "labels": labels});
-            let reply = request.apply(&manifest).await;
-            self.wrote::<Flat<S>>(reply.with_context(|| {
-                format!("cannot copy {kind} {source} for cluster {}", member.key)
-            })?);
+            let request = kube.at(S::RESOURCE, &key);
+            // Creating, not applying, is what settles a race between two workspaces.
+            self.wrote::<Flat<S>>(match old {
+                None => request.create(&manifest).await?,
+                Some(old) if json!(old.fields).get("type") == manifest.get("type") => {
+                    manifest["metadata"]["resourceVersion"] = json!(old.metadata.resource_version);
+                    request.replace(&manifest).await?
+                }
+                // A Secret's type cannot be changed.
+                Some(_) => {
+                    request.delete().await?;
+                    request.create(&manifest).await?
+                }
+            });
         }
-        Ok(Ok(serde_json::to_vec(&original.fields)?))
+        Ok(serde_json::to_vec(&original.fields)?)
     }
 
     /// Deletes the copies in a cluster's namespace that none of its deployments needs.

@@ -42,9 +42,10 @@ pub fn reads(bundle: &Bundle, name: &str) -> bool {
 impl Manager {
     pub(super) async fn reconcile_bundle(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
         let bundle = self.store.bundles.get(key);
-        if bundle
-            .as_ref()
-            .is_some_and(|bundle| !self.handles(&bundle.metadata))
+        if self.store.bundles.is_unreadable(key)
+            || bundle
+                .as_ref()
+                .is_some_and(|bundle| !self.handles(&bundle.metadata))
         {
             return Ok(Next::OnChange);
         }
@@ -126,17 +127,19 @@ impl Manager {
         let unwanted = deployments
             .iter()
             .filter(|(namespace, _)| !targeted.contains(namespace.as_str()));
-        // An uninstall is a change like any other, and waits for the cluster's window.
         let free = unwanted
             .map(|(_, deployment)| deployment)
-            .filter(|deployment| !self.is_off_schedule(deployment));
+            .filter(|deployment| !self.must_wait(deployment));
         self.delete_deployments(kube, free).await
     }
 
-    fn is_off_schedule(&self, deployment: &BundleDeployment) -> bool {
-        let cluster =
-            super::store::cluster_of(deployment).and_then(|key| self.store.clusters.get(&key));
-        cluster.is_some_and(|cluster| cluster.status.scheduled && !cluster.status.active_schedule)
+    /// An uninstall waits for the cluster's window, and never rests on a Cluster that cannot be read.
+    fn must_wait(&self, deployment: &BundleDeployment) -> bool {
+        let key = super::store::cluster_of(deployment).unwrap_or_default();
+        let cluster = self.store.clusters.get(&key);
+        self.store.clusters.is_unreadable(&key)
+            || cluster
+                .is_some_and(|cluster| cluster.status.scheduled && !cluster.status.active_schedule)
     }
 
     async fn delete_deployments(

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use fleetlab_plan::rollout::{Rollout, Standing};
 use fleetlab_plan::spec::{BundleDeploymentSpec, Labels};
 use fleetlab_plan::target::Deployment;
@@ -13,6 +13,7 @@ use crate::api::names::label;
 use crate::api::{Bundle, BundleDeployment, BundleStatus};
 use crate::manager::Manager;
 use crate::manager::members::Member;
+use crate::manager::store::bundle_of;
 use crate::runtime::{Key, Kind, Kube, Metadata};
 
 /// A cluster with an error of its own takes no part in the rollout, and holds nobody back.
@@ -109,6 +110,19 @@ impl Manager {
         standing: &Standing,
         old: Option<&BundleDeployment>,
     ) -> anyhow::Result<()> {
+        let key = Key::new(&member.namespace, &bundle.metadata.name);
+        if old.is_none()
+            && let Some(other) = self
+                .store
+                .deployments
+                .get(&key)
+                .and_then(|taken| bundle_of(&taken))
+        {
+            bail!(
+                "cluster {} already has a bundle of this name: {other}",
+                member.key
+            );
+        }
         let mut spec = old.map(|old| old.spec.clone()).unwrap_or_default();
         if standing.staged {
             (spec.staged_options, spec.staged_deployment_id) =
@@ -132,10 +146,9 @@ impl Manager {
             helm_chart_options: bundle.spec.helm_op_options.clone(),
             ..spec
         };
-        let copies = self
+        spec.downstream_resources_generation = self
             .put_copies(kube, &bundle.metadata.namespace, member, &spec)
             .await?;
-        spec.downstream_resources_generation = copies.generation;
 
         let mut labels = prepared.targeting.deployment_labels(&member.facts);
         labels.extend(
@@ -155,7 +168,7 @@ impl Manager {
             );
             let metadata = Metadata {
                 labels,
-                ..Metadata::named(&Key::new(&member.namespace, &bundle.metadata.name))
+                ..Metadata::named(&key)
             };
             let written = self.put(kube, old, metadata, &spec).await;
             written.with_context(|| {
@@ -165,7 +178,7 @@ impl Manager {
                 )
             })?;
         }
-        copies.complete
+        Ok(())
     }
 }
 

@@ -166,27 +166,35 @@ impl Manager {
                     .to_owned(),
             );
         }
-        for bundle in &reading.bundles {
-            if self
-                .store
-                .bundles
-                .get(&repo.key().sibling(&bundle.name))
-                .is_some_and(|old| old.spec.helm_op_options.is_some())
-            {
-                messages.push(format!(
-                    "a helmOps bundle with name {:?} already exists",
-                    bundle.name
-                ));
-            }
-        }
-        let may_pass = reading
+        let mut may_pass = reading
             .failures
             .iter()
             .any(|failure| failure.diagnostic.rule == read::CHART_UNAVAILABLE);
+        for clash in reading
+            .bundles
+            .iter()
+            .filter_map(|bundle| self.name_clash(repo, &bundle.name))
+        {
+            messages.push(clash);
+            may_pass = true;
+        }
         (!messages.is_empty()).then(|| Failure {
             message: messages.join("\n"),
             may_pass,
         })
+    }
+
+    /// Says so if somebody else has a bundle of this name.
+    fn name_clash(&self, repo: &GitRepo, name: &str) -> Option<String> {
+        let existing = self.store.bundles.get(&repo.key().sibling(name))?;
+        if existing.spec.helm_op_options.is_some() {
+            return Some(format!(
+                "a helmOps bundle with name {name:?} already exists"
+            ));
+        }
+        let owner = existing.metadata.label(label::REPO_NAME)?;
+        (owner != repo.metadata.name && !self.env.profile.has(Quirk::BundleNameTakenOver))
+            .then(|| format!("GitRepo {owner} already has a bundle called {name}: give one of them another `name` in fleet.yaml"))
     }
 
     async fn put_image_scans(
