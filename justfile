@@ -16,6 +16,8 @@ lint: tools
     cargo fmt --check
     cargo clippy --all-targets -- --deny warnings
     shellcheck .ci/run scripts/*
+    ruff check --line-length 100 manifest/tools
+    mypy --strict manifest/tools
 
 # Install etcd, the Kubernetes servers, kubectl, helm and kustomize into target/tools
 tools:
@@ -36,3 +38,11 @@ cross-check *flags: tools
 # Measure speed, beside the real tools. Stock Fleet is measured too if FLEET_BIN is set
 bench *filter: tools
     cargo bench --bench '*' {{ filter }}
+
+# Compare seeded request sequences with a real API server. The cluster gets littered
+differential kubeconfig seeds="0..10000":
+    THROWAWAY_KUBECONFIG="{{ absolute_path(kubeconfig) }}" SEEDS={{ seeds }} cargo test -p fleetlab-sim --test sim generated_sequences -- --ignored --nocapture
+
+# Fuzz the parsers, for this long each
+fuzz seconds="600":
+    for target in yaml version template kustomize; do cargo run -p fleetlab-render --example fuzz -- "$target" {{ seconds }} || exit; done

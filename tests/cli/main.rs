@@ -3,6 +3,7 @@
 mod accidents;
 mod bad_input;
 mod failures;
+mod manager;
 mod reference;
 mod running;
 mod sandbox;
