@@ -69,7 +69,12 @@ impl Source {
                 if !content.is_empty() && !content.starts_with('#') {
                     columns = None;
                 }
-                source.push(&shield_prose(content));
+                // Text copied from a web page may have a no-break space after its keyword.
+                source.push(&shield_prose(&content.replacen(
+                    char::is_whitespace,
+                    " ",
+                    1,
+                )));
             }
         }
         Ok(source)
@@ -139,13 +144,16 @@ fn shield_prose(line: &str) -> Cow<'_, str> {
     }
 }
 
-/// Doubles each backslash that escapes nothing, and counts the cells.
+/// Doubles each backslash that escapes nothing, pads cells with plain spaces, and counts the cells.
 fn escape_row(row: &str) -> (String, usize) {
     let mut escaped = String::with_capacity(row.len());
     let mut bars = 0;
     let mut chars = row.chars().peekable();
     while let Some(c) = chars.next() {
-        escaped.push(c);
+        let is_padding = c == '\u{a0}'
+            && (escaped.trim_end().ends_with('|')
+                || chars.clone().find(|c| !c.is_whitespace()) == Some('|'));
+        escaped.push(if is_padding { ' ' } else { c });
         match c {
             '|' => bars += 1,
             '\\' => escaped.push(chars.next_if(|c| "|n\\".contains(*c)).unwrap_or('\\')),

@@ -43,7 +43,8 @@ fn line_ends_marks_tabs_blanks_and_quotes_change_nothing() {
         clean
             .replace("\"shop\"", "“shop”")
             .replace("\"fleet.yaml\"", "‘fleet.yaml’"),
-        clean.replace("I deploy repository", "I\u{a0}deploy  repository"),
+        clean.replace("I deploy", "I  deploy"),
+        outside_doc_strings(" ", "\u{a0}"),
     ];
     let files = forms.iter().enumerate();
     let sandbox = files.fold(Sandbox::new(), |sandbox, (index, form)| {
@@ -52,7 +53,7 @@ fn line_ends_marks_tabs_blanks_and_quotes_change_nothing() {
     let run = sandbox.run(&["test"]);
     assert_eq!(
         run.expect(0, &["✓ Le café est déployé"]).last_line(),
-        "10 passed, 0 failed, 0 skipped"
+        "11 passed, 0 failed, 0 skipped"
     );
 }
 
