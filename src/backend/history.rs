@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use base64::prelude::*;
+use fleetlab_controller::api::names::SYSTEM_NAMESPACE;
 use fleetlab_manifest::object::{self, ObjectId};
 use serde_json::Value;
 
@@ -55,7 +56,10 @@ impl History {
     /// Notes a version of a Secret, whose data must never be shown.
     pub fn saw_secret(&mut self, secret: &Value) {
         let sort = secret["type"].as_str().unwrap_or_default();
-        if !RECORD_TYPES.iter().any(|prefix| sort.starts_with(prefix)) {
+        // A backend's own registration of an agent, which is mostly the names of clusters.
+        let is_registration =
+            object::namespace(secret) == SYSTEM_NAMESPACE && object::name(secret) == "fleet-agent";
+        if !is_registration && !RECORD_TYPES.iter().any(|prefix| sort.starts_with(prefix)) {
             let data = secret["data"].as_object().into_iter().flatten();
             self.secrets
                 .extend(data.filter_map(|(_, value)| BASE64_STANDARD.decode(value.as_str()?).ok()));

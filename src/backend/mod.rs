@@ -213,6 +213,11 @@ pub trait Backend {
     /// Whether the order of events is the same in every run, so that a race can be checked.
     fn is_deterministic(&self) -> bool;
 
+    /// Whether the controller is stock Fleet itself, and not fleetlab's.
+    fn is_stock(&self) -> bool {
+        false
+    }
+
     /// What has been created and deleted so far.
     fn history(&self) -> MutexGuard<'_, History>;
 

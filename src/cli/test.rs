@@ -9,8 +9,8 @@ use fleetlab_plan::quirk::Profile;
 
 use super::ProfileArgs;
 use super::venue::VenueArgs;
-use crate::backend::real::interrupt;
-use crate::report::Reporter;
+use crate::backend::real::{interrupt, progress};
+use crate::report::{self, Reporter};
 use crate::runner::{self, Case, Options, Outcome, Selection, Suite, Verdict};
 use crate::steps::Steps;
 
@@ -140,10 +140,23 @@ impl Args {
         } else if self.prove_quirks {
             runner::prove(case, options)
         } else if self.venue.cross_check {
-            runner::cross_check(case, profile, options)
+            self.announce(case, runner::cross_check(case, profile, options))
         } else {
-            runner::run(case, profile, options)
+            self.announce(case, runner::run(case, profile, options))
         }
+    }
+
+    /// A run on real clusters is long, so its failures do not wait for its end.
+    fn announce(&self, case: &Case, outcome: Outcome) -> Outcome {
+        if let (Verdict::Failed(failure), true) = (&outcome.verdict, self.venue.is_real()) {
+            let text = report::failure(
+                &case.scenario,
+                failure,
+                &self.rerun_flags(case).unwrap_or_default(),
+            );
+            progress(format_args!("failed: {}\n{text}\n", case.scenario.name));
+        }
+        outcome
     }
 
     fn rerun_flags(&self, case: &Case) -> anyhow::Result<String> {

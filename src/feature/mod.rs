@@ -1,5 +1,6 @@
 //! Feature files, read into flat scenarios: backgrounds prepended and outlines expanded.
 
+mod outline;
 mod parse;
 mod source;
 

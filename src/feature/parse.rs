@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cucumber::gherkin::{self, GherkinEnv};
 
+use super::outline::{check_placeholders, fill};
 use super::source::{SHIELD, Source};
 use super::{Attachment, Mistake, Scenario, Step};
 
@@ -193,6 +194,10 @@ impl Reader<'_> {
                 selected_by,
             };
             if written.examples.is_empty() {
+                if ["Scenario Outline", "Scenario Template"].contains(&written.keyword.as_str()) {
+                    let message = "this outline has no `Examples:` to fill in its placeholders";
+                    return Err(Mistake::new(&self.file, line, message));
+                }
                 self.scenarios.push(scenario);
                 continue;
             }
@@ -213,6 +218,7 @@ impl Reader<'_> {
             let message = "these Examples have no rows, so the outline would never run";
             return Err(Mistake::new(&self.file, heading, message));
         };
+        check_placeholders(outline, &table.rows[0])?;
         let lines = self.source.rows_from(table.span.start);
         for (row, line) in table.rows.iter().zip(lines).skip(1) {
             let fill = |text: &mut String| *text = fill(text, &table.rows[0], row);
@@ -235,20 +241,6 @@ impl Reader<'_> {
         }
         Ok(())
     }
-}
-
-/// Replaces each `<column>` by the row's cell. Other text in angle brackets stays.
-fn fill(text: &str, columns: &[String], row: &[String]) -> String {
-    let mut pieces = text.split('<');
-    let mut filled = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let placeholder = piece.split_once('>').and_then(|(name, rest)| {
-            let column = columns.iter().position(|column| column == name)?;
-            Some([row[column].as_str(), rest])
-        });
-        filled.extend(placeholder.unwrap_or(["<", piece]));
-    }
-    filled
 }
 
 /// Also true of a step that has lost its heading.

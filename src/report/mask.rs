@@ -11,6 +11,8 @@ use crate::world::World;
 const MASKED: &str = "***";
 /// A shorter value occurs by chance, so it is masked only where a value is quoted or compared.
 const SHORTEST_DISTINCT: usize = 4;
+/// A shorter value may be part of an ordinary word, so it is masked only as a whole one.
+const SHORTEST_UNMISTAKABLE: usize = 7;
 
 /// The texts to hide.
 pub struct Mask {
@@ -66,12 +68,29 @@ impl Mask {
             .iter()
             .fold(text.to_owned(), |text, (secret, mask)| {
                 if text.contains(secret) {
-                    text.replace(secret, mask)
+                    replace(&text, secret, mask)
                 } else {
                     text
                 }
             })
     }
+}
+
+fn replace(text: &str, secret: &str, mask: &str) -> String {
+    let joins = |a: &str, b: &str| {
+        let is_escape = a.chars().nth_back(1) == Some('\\');
+        a.ends_with(char::is_alphanumeric) && b.starts_with(char::is_alphanumeric) && !is_escape
+    };
+    let (mut masked, mut done) = (String::new(), 0);
+    for (start, _) in text.match_indices(secret) {
+        let end = start + secret.len();
+        let is_word = !joins(&text[..start], secret) && !joins(secret, &text[end..]);
+        if is_word || secret.len() >= SHORTEST_UNMISTAKABLE {
+            masked.extend([&text[done..start], mask]);
+            done = end;
+        }
+    }
+    masked + &text[done..]
 }
 
 fn scalars(value: &Value, found: &mut BTreeSet<String>) {
@@ -95,6 +114,15 @@ mod tests {
         assert_eq!(
             mask.apply(text),
             r#"pg://u:***@db "***" *** found *** "***" abcd line 42"#
+        );
+    }
+
+    #[test]
+    fn a_short_value_is_hidden_only_as_a_whole_word() {
+        let mask = Mask::of([&b"Config"[..], b"hunter22"].into_iter());
+        assert_eq!(
+            mask.apply(r"ConfigMap a-Config \nConfig xhunter22y"),
+            r"ConfigMap a-*** \n*** x***y"
         );
     }
 }

@@ -1,8 +1,9 @@
 //! Finds each step of a scenario in the table, before anything runs.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use fleetlab_manifest::yaml;
+use fleetlab_manifest::yaml::{self, Key, Node};
 use serde_json::Value;
 
 use super::args::{Args, Body, Clusters};
@@ -105,10 +106,7 @@ fn body(file: &Path, step: &Step, takes: Takes) -> Result<Body, Mistake> {
             return Ok(Body::Table(rows.clone()));
         }
         (Takes::Yaml | Takes::Manifests, Attachment::Text { text, first_line }) => {
-            let documents = yaml::parse_all(format!("{text}\n")).map_err(|error| {
-                let line = first_line + error.line.clamp(1, text.lines().count().max(1)) - 1;
-                Mistake::new(file, line, format!("invalid YAML: {}", error.message))
-            })?;
+            let documents = documents(file, text, *first_line)?;
             let has_keys =
                 |document: &Value| document.as_object().is_some_and(|map| !map.is_empty());
             if documents.is_empty() || !documents.iter().all(has_keys) {
@@ -129,4 +127,43 @@ fn body(file: &Path, step: &Step, takes: Takes) -> Result<Body, Mistake> {
         }
     };
     Err(Mistake::new(file, step.line, problem))
+}
+
+/// The documents of a doc string that are not empty.
+fn documents(file: &Path, text: &str, first_line: usize) -> Result<Vec<Value>, Mistake> {
+    let mistake = |line: usize, message: String| {
+        Mistake::new(
+            file,
+            first_line + line.clamp(1, text.lines().count().max(1)) - 1,
+            message,
+        )
+    };
+    let nodes = yaml::parse_nodes(format!("{text}\n"))
+        .map_err(|error| mistake(error.line, format!("invalid YAML: {}", error.message)))?;
+    if let Some(key) = nodes.iter().find_map(repeated_key) {
+        return Err(mistake(
+            key.line,
+            format!(
+                "the key `{}` is given twice, so the first would be ignored",
+                key.name
+            ),
+        ));
+    }
+    Ok(nodes
+        .iter()
+        .map(Node::to_value)
+        .filter(|document| !document.is_null())
+        .collect())
+}
+
+fn repeated_key(node: &Node) -> Option<&Key> {
+    let mut seen = BTreeSet::new();
+    let mut keys = node.entries().iter().map(|(key, _)| key);
+    let mut children = node
+        .entries()
+        .iter()
+        .map(|(_, child)| child)
+        .chain(node.items());
+    keys.find(|key| !key.merged && !seen.insert(&key.name))
+        .or_else(|| children.find_map(repeated_key))
 }

@@ -159,7 +159,15 @@ impl World {
         if !resource.namespaced && name.namespace.is_some() {
             bail!("a {kind} has no namespace: write {kind} \"{}\"", name.name);
         }
-        anyhow::ensure!(!name.name.is_empty(), "the {kind} needs a name");
+        let is_label = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        let is_possible = !namespace.is_empty()
+            && namespace.chars().all(is_label)
+            && !name.name.is_empty()
+            && !name.name.contains('/');
+        anyhow::ensure!(
+            is_possible,
+            "no {kind} can be called that: write \"name\" or \"namespace/name\""
+        );
         Ok(self.located(cluster, resource, &namespace, &name.name))
     }
 

@@ -3,7 +3,11 @@
 use crate::sandbox::{SHOP, Sandbox};
 
 /// Each check with what its failure says, once the shop is deployed to `dev`.
-const MUST_FAIL: [(&str, &str); 24] = [
+const MUST_FAIL: [(&str, &str); 25] = [
+    (
+        r#"ConfigMap "a/b/c" does not exist"#,
+        "no ConfigMap can be called that",
+    ),
     (
         r#"on clusters matching "env=lab", ConfigMap "x" does not exist"#,
         r#"no cluster matches "env=lab""#,
@@ -142,6 +146,28 @@ Scenario: an empty expectation
         ":9: the doc string is empty",
     ];
     run.expect(1, &messages);
+}
+
+#[test]
+fn what_would_be_ignored_is_refused() {
+    let outline = "Feature: f\nScenario Outline: s\nThen Cluster \"<name>\" does not exist\n";
+    let twice =
+        "Feature: f\nScenario: s\nThen Cluster \"a\" has:\n\"\"\"\nspec:\n  a: 1\n  a: 2\n\"\"\"\n";
+    let sandbox = Sandbox::with_feature(outline).file(
+        "features/b.feature",
+        format!("{outline}Examples:\n| nme |\n| x |\n"),
+    );
+    sandbox
+        .file("features/c.feature", twice)
+        .run(&["test"])
+        .expect(
+            1,
+            &[
+                "a.feature:2: this outline has no",
+                "b.feature:3: no column of the Examples fills <name>",
+                "c.feature:7: the key `a` is given twice",
+            ],
+        );
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::backend::private_folder;
 use crate::backend::real::{eventually, install, kubeconfig};
 
 /// Those that a GitOps controller leans on. The others need nodes or a cloud.
-const CONTROLLERS: [&str; 11] = [
+const CONTROLLERS: [&str; 12] = [
     "clusterrole-aggregation-controller",
     "cronjob-controller",
     "daemonset-controller",
@@ -29,6 +29,7 @@ const CONTROLLERS: [&str; 11] = [
     "replicaset-controller",
     "serviceaccount-controller",
     "statefulset-controller",
+    "ttl-after-finished-controller",
 ];
 
 /// The fields are dropped in order, so the processes have ended before their folder goes.

@@ -44,9 +44,8 @@ pub(super) trait Distribution: Send + Sync {
         None
     }
 
-    /// Why it cannot use `registry.test`, if it cannot.
-    fn cannot_reach_registry(&self) -> Option<&'static str> {
-        None
+    fn is_stock(&self) -> bool {
+        false
     }
 
     /// What runs the Jobs that this controller reads repositories with.

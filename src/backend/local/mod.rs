@@ -116,10 +116,16 @@ impl Lab for LocalLab {
 
     async fn source_changed(&mut self, change: SourceChange) -> anyhow::Result<()> {
         // The proxy serves the hosts as they are.
-        match (change, self.local.distribution.cannot_reach_registry()) {
-            (SourceChange::Tag { .. }, Some(reason)) => Err(Skip(reason.into()).into()),
+        match change {
+            SourceChange::Tag { .. } if self.is_stock() => {
+                Err(Skip(stock::NO_REGISTRY.into()).into())
+            }
             _ => Ok(()),
         }
+    }
+
+    fn is_stock(&self) -> bool {
+        self.local.distribution.is_stock()
     }
 
     fn quiet_window(&self) -> Duration {

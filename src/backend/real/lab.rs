@@ -28,6 +28,11 @@ pub trait Lab {
     /// Passes on a change to the hosts, to whatever serves them.
     async fn source_changed(&mut self, change: SourceChange) -> anyhow::Result<()>;
 
+    /// Whether the controller is stock Fleet itself, and not fleetlab's.
+    fn is_stock(&self) -> bool {
+        false
+    }
+
     /// For how long nothing must change before the controller is taken to be done.
     fn quiet_window(&self) -> Duration;
 

@@ -357,7 +357,13 @@ impl Backend for RealBackend {
     }
 
     async fn pass(&mut self, span: Duration) -> anyhow::Result<Option<String>> {
-        if let Some(reason) = self.find(|_, object| timers::outlasting(object, span)) {
+        let outlasting = |cluster| {
+            self.record
+                .borrow()
+                .objects(cluster)
+                .find_map(|(_, object)| timers::outlasting(object, span))
+        };
+        if let Some(reason) = self.members.keys().find_map(outlasting) {
             return Err(Skip(reason).into());
         }
         let (changes, end) = (
@@ -378,6 +384,10 @@ impl Backend for RealBackend {
             sleep(RECHECK).await;
         }
         is_worth_it
+    }
+
+    fn is_stock(&self) -> bool {
+        self.lab.is_stock()
     }
 
     fn is_deterministic(&self) -> bool {

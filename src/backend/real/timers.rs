@@ -44,15 +44,17 @@ pub(super) fn shorten(object: &mut Value) {
 /// A timer of this object that would run out within `span`, but not within a wait that is cut.
 pub(super) fn outlasting(object: &Value, span: Duration) -> Option<String> {
     let spec = &object["spec"];
-    let intervals = INTERVALS.iter().filter_map(|field| duration(&spec[field]));
-    let timeout = spec["options"]["helm"]["timeoutSeconds"]
-        .as_u64()
-        .map(Duration::from_secs);
-    let schedule = (object::kind(object) == "Schedule").then_some(span);
-    let mut timers = intervals
-        .chain(timeout)
-        .chain(schedule)
-        .filter(|_| is_gitops(object));
+    let seconds = |value: &Value| value.as_u64().map(Duration::from_secs);
+    let mut timers = match object::kind(object) {
+        "Job" => vec![seconds(&spec["ttlSecondsAfterFinished"])],
+        _ if !is_gitops(object) => Vec::new(),
+        "Schedule" => vec![Some(span)],
+        "ClusterRegistrationToken" => vec![duration(&spec["ttl"])],
+        "BundleDeployment" => vec![seconds(&spec["options"]["helm"]["timeoutSeconds"])],
+        _ => INTERVALS.map(|field| duration(&spec[field])).into(),
+    }
+    .into_iter()
+    .flatten();
     let timer =
         timers.find(|timer| *timer > LONGEST_DEFAULT && *timer <= span + SIMULATED_WINDOW)?;
     Some(format!(

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::expectation;
 use super::properties::check_each;
+use crate::backend::Skip;
 use crate::steps::Role::Check;
 use crate::steps::{Args, Definition};
 use crate::world::status::{self, Readiness};
@@ -100,6 +101,9 @@ async fn has_event(world: &mut World, args: &Args) -> anyhow::Result<()> {
             .filter_map(|event| event["message"].as_str())
             .collect();
         if messages.iter().any(|message| message.contains(text)) != wanted {
+            if wanted && sort == "Warning" && world.backend().is_stock() {
+                return Err(Skip("it expects a warning that only fleetlab gives".into()).into());
+            }
             findings.push(target.finding(match messages.is_empty() {
                 true => format!("has no {sort} event"),
                 false => format!("has the {sort} events:{}", listed(&messages)),

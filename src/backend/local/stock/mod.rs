@@ -25,7 +25,7 @@ const MANAGERS: [(&str, &[&str]); 3] = [
     ("helmops", &["helmops"]),
 ];
 /// Without these the programs refuse to start, or listen on every interface.
-const VARIABLES: [(&str, &str); 8] = [
+const VARIABLES: [(&str, &str); 9] = [
     ("NAMESPACE", SYSTEM_NAMESPACE),
     ("CATTLE_ELECTION_LEASE_DURATION", "30s"),
     ("CATTLE_ELECTION_RENEW_DEADLINE", "25s"),
@@ -33,6 +33,7 @@ const VARIABLES: [(&str, &str); 8] = [
     ("FLEET_HEALTHPROBE_BIND_ADDRESS", "0"),
     ("FLEET_AGENT_METRICS_BIND_ADDRESS", "0"),
     ("FLEET_AGENT_PROBE_BIND_ADDRESS", "0"),
+    ("EXPERIMENTAL_SCHEDULES", "true"),
     ("EXPERIMENTAL_COPY_RESOURCES_DOWNSTREAM", "true"),
 ];
 /// Each has one worker by default, and 50 in Fleet's chart.
@@ -46,6 +47,11 @@ const RECONCILERS: [&str; 8] = [
     "GITREPO",
     "HELMOPS",
 ];
+
+const NO_IMPERSONATION: &str =
+    "stock Fleet's agent can act as a service account only from inside a pod";
+const NO_REGISTRATION: &str = "the part of stock Fleet that registers clusters is not run";
+pub(super) const NO_REGISTRY: &str = "stock Fleet reaches a registry only over TLS";
 
 /// A folder with Fleet's programs, and perhaps its `crds.yaml`.
 pub(super) struct Stock {
@@ -96,23 +102,23 @@ impl Distribution for Stock {
     }
 
     fn cannot_handle(&self, object: &Value) -> Option<String> {
-        let impersonates = match object::kind(object) {
-            "BundleDeployment" => object["spec"]["options"]["serviceAccount"].is_string(),
-            "ServiceAccount" => object::name(object) == "fleet-default",
-            _ => false,
+        let spec = &object["spec"];
+        let reason = match object::kind(object) {
+            "BundleDeployment" if spec["options"]["serviceAccount"].is_string() => NO_IMPERSONATION,
+            "ServiceAccount" if object::name(object) == "fleet-default" => NO_IMPERSONATION,
+            "ClusterRegistration" | "ClusterRegistrationToken" => NO_REGISTRATION,
+            "Cluster" if spec["kubeConfigSecret"].is_string() => NO_REGISTRATION,
+            "ImageScan" => NO_REGISTRY,
+            _ if object::group(object).ends_with(".toolkit.fluxcd.io") => {
+                "stock Fleet has none of Flux's kinds"
+            }
+            _ => return None,
         };
-        if impersonates {
-            return Some(
-                "stock Fleet's agent can act as a service account only from inside a pod".into(),
-            );
-        }
-        object::group(object)
-            .ends_with(".toolkit.fluxcd.io")
-            .then(|| "stock Fleet has none of Flux's kinds".into())
+        Some(reason.to_owned())
     }
 
-    fn cannot_reach_registry(&self) -> Option<&'static str> {
-        Some("stock Fleet reaches a registry only over TLS")
+    fn is_stock(&self) -> bool {
+        true
     }
 
     fn git_jobs(&self, stage: &Stage) -> Option<GitJobs> {
