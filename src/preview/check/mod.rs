@@ -172,6 +172,23 @@ fn check(fleet: &Fleet, side: &Side) -> anyhow::Result<Report> {
         .problems
         .extend(images::check(fleet, side, &holdings)?);
     let assumed = install::check(fleet, &holdings, &mut tally);
+    // A doubt about one cluster adds nothing to the same failure on another.
+    let identity = |problem: &Problem| {
+        (
+            problem.bundle.clone(),
+            problem.diagnostic.rule,
+            problem.diagnostic.place.clone(),
+        )
+    };
+    let certain: BTreeSet<_> = tally
+        .problems
+        .iter()
+        .filter(|problem| problem.diagnostic.is_error())
+        .map(identity)
+        .collect();
+    tally
+        .unknown
+        .retain(|problem| !certain.contains(&identity(problem)));
     Ok(Report {
         findings: grouped(tally.problems),
         unknown: grouped(tally.unknown),

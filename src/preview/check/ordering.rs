@@ -99,7 +99,19 @@ fn dangling(fleet: &Fleet, planned: &Planned, entry: &BundleRef) -> Option<Diagn
             .hint("deploy it there too"),
         );
     }
-    let names = || fleet.bundles.iter().map(|other| other.bundle.name.as_str());
+    let unfetched = || {
+        fleet
+            .unknown
+            .iter()
+            .filter_map(|problem| Some(path::split(problem.bundle.as_ref()?).1))
+    };
+    let names = || {
+        fleet
+            .bundles
+            .iter()
+            .map(|other| other.bundle.name.as_str())
+            .chain(unfetched())
+    };
     let meant = names()
         .find(|name| name.ends_with(&format!("-{}", entry.name)))
         .or_else(|| closest(&entry.name, names()));

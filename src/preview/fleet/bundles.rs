@@ -250,6 +250,19 @@ impl<'a> Reader<'a> {
             .map(|(chart, _)| format!("the chart {chart}"))
             .chain(self.repositories.iter().cloned())
             .collect();
+        let follows_folder = |repo: &Document| {
+            self.side
+                .library
+                .path_of(repo.value["spec"]["repo"].as_str().unwrap_or_default())
+                .is_some()
+        };
+        if management.of(FLEET, "GitRepo").next().is_some()
+            && !management.of(FLEET, "GitRepo").any(follows_folder)
+        {
+            fleet
+                .assumptions
+                .push("no GitRepo reads this folder; --source URL=. says that one does".to_owned());
+        }
         fleet.problems.sort();
         fleet.problems.dedup();
         fleet

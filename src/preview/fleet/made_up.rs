@@ -180,6 +180,10 @@ impl Maker<'_> {
             .or(asked.remove(label::DISPLAY_NAME))
             .unwrap_or_default();
 
+        // That is the management cluster, which is in another workspace.
+        if called == "local" {
+            return false;
+        }
         let name = self.name(&called, &asked);
         let standard = [
             (

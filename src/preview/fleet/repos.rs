@@ -143,10 +143,15 @@ fn find(
             .filter_map(|choice| choice.place.as_ref())
             .take(CHOICES_SHOWN);
         let flags: String = places
-            .map(|place| format!("\n  -f {}", side.library.root.join(&place.file).display()))
+            .map(|place| {
+                format!(
+                    "\n  -f {}",
+                    from_here(&side.library.root.join(&place.file)).display()
+                )
+            })
             .collect();
         bail!(
-            "the GitRepo {namespace}/{name} is defined in {} ways, so choose the files to preview:{flags}",
+            "the GitRepo {namespace}/{name} is defined in {} ways, so choose the files to preview, or some folders with --path:{flags}",
             choices.len()
         );
     }
@@ -173,6 +178,14 @@ fn claim(side: &Side, tree: &dyn Tree, repo: &Document, is_given: bool) -> Optio
         side.library.alias(&spec.repo, side.library.root.clone());
         url
     })
+}
+
+/// A path as it is best typed in the working directory.
+fn from_here(path: &Path) -> &Path {
+    std::env::current_dir()
+        .ok()
+        .and_then(|here| path.strip_prefix(here).ok())
+        .unwrap_or(path)
 }
 
 fn holds_options(tree: &dyn Tree) -> bool {
