@@ -4,6 +4,7 @@ mod accidents;
 mod bad_input;
 mod failures;
 mod manager;
+mod previews;
 mod reference;
 mod running;
 mod sandbox;

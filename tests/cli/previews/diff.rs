@@ -1,0 +1,269 @@
+//! `fleetlab diff`.
+
+use serde_json::json;
+
+use super::{CLAIM, CLUSTERS, GIT_REPO, config_map, fleet, shop};
+use crate::sandbox::Sandbox;
+
+const DIFF: &str = "diff --base main";
+
+#[test]
+fn an_image_bump_reaches_one_environment() {
+    let bumped = shop().commit().replace("apps/web/fleet.yaml", "1.0", "1.1");
+    bumped
+        .preview(DIFF)
+        .expect(
+            0,
+            &[
+                "web:1.0 -> web:1.1, in shop-apps-web, on c-x7k2q",
+                "1 bundle changed on 1 cluster",
+            ],
+        )
+        .lacks(&["dev"]);
+    bumped
+        .preview("diff --base main --fail-on change")
+        .expect(1, &[]);
+    bumped
+        .preview("diff --base main --fail-on delete")
+        .expect(0, &[]);
+}
+
+#[test]
+fn a_moved_folder_loses_its_claim() {
+    let moved = shop()
+        .commit()
+        .remove("apps/db")
+        .file("apps/store/fleet.yaml", "defaultNamespace: db\n")
+        .file("apps/store/claim.yaml", CLAIM);
+    let run = moved.preview("diff --base main --fail-on delete --format json");
+    let loss = &run.expect(1, &[]).json()["losses"][0];
+    assert_eq!(loss["object"], "PersistentVolumeClaim db/data");
+    assert_ne!(loss["fate"], "orphaned");
+}
+
+#[test]
+fn a_removed_bundle_with_keep_resources_leaves_orphans() {
+    let removed = shop()
+        .file("apps/db/fleet.yaml", "keepResources: true\n")
+        .commit()
+        .remove("apps/db");
+    removed
+        .preview("diff --base main --fail-on delete")
+        .expect(0, &["Orphaned", "PersistentVolumeClaim default/data"])
+        .lacks(&["Deleted"]);
+}
+
+#[test]
+fn a_relabelled_cluster_loses_its_bundles() {
+    let run = shop().preview("diff --label env=dev:env=lab");
+    run.expect(
+        0,
+        &[
+            "Deleted:",
+            "PersistentVolumeClaim db/data, of shop-apps-db, on dev",
+            "2 objects deleted",
+        ],
+    );
+    shop()
+        .preview("diff --label env=qa:env=lab")
+        .expect(2, &["no cluster matches `env=qa`"]);
+}
+
+#[test]
+fn other_management_objects_can_be_the_old_side() {
+    let old = shop().file(
+        "old.txt",
+        format!(
+            "{}---\n{GIT_REPO}",
+            CLUSTERS.replace("env: dev", "env: prod")
+        ),
+    );
+    old.preview("diff --base-management old.txt")
+        .expect(0, &["web:1.0 -> web:latest, in shop-apps-web, on dev"]);
+}
+
+#[test]
+fn a_changed_selector_is_refused_by_the_api_server() {
+    let changed = shop()
+        .commit()
+        .replace("apps/web/templates/web.yaml", "app: web", "app: site");
+    changed.preview(DIFF).expect(
+        1,
+        &[
+            "error[immutable-field]",
+            "field is immutable",
+            "apps/web/templates/web.yaml",
+        ],
+    );
+}
+
+#[test]
+fn an_edit_to_a_deployed_git_repo_is_followed() {
+    let bootstrap = GIT_REPO
+        .replace("{name: shop}", "{name: boot, namespace: fleet-local}")
+        .replace("apps/*", "repos");
+    let deployed = GIT_REPO.replace("{name: shop}", "{name: shop, namespace: fleet-default}");
+    let before = shop()
+        .file(
+            "fleet/repo.yaml",
+            bootstrap.split("  targets").next().unwrap(),
+        )
+        .file("repos/shop.yaml", deployed)
+        .commit();
+    let run = before
+        .replace("repos/shop.yaml", "apps/*", "apps/web")
+        .preview(DIFF);
+    run.expect(
+        0,
+        &[
+            "fleet-local/boot-repos changes on fleet-local/local",
+            "shop-apps-db is removed from",
+            "PersistentVolumeClaim db/data",
+        ],
+    );
+}
+
+#[test]
+fn a_chart_that_cannot_be_fetched_is_no_deletion() {
+    let remote = shop().commit().file(
+        "apps/db/fleet.yaml",
+        "helm: {repo: 'https://charts.test', chart: db}\n",
+    );
+    remote
+        .preview("diff --base main --fail-on delete")
+        .expect(0, &["Not evaluated", "shop-apps-db"])
+        .lacks(&["Deleted", "removed"]);
+    remote.preview("diff --base main --strict").expect(2, &[]);
+}
+
+#[test]
+fn a_broken_options_file_is_an_error_and_no_deletion() {
+    let broken = shop().commit().file("apps/db/fleet.yaml", "helm: [\n");
+    broken
+        .preview(DIFF)
+        .expect(
+            1,
+            &["apps/db/fleet.yaml", "refuses the whole of GitRepo shop"],
+        )
+        .lacks(&["Deleted"]);
+}
+
+#[test]
+fn random_values_alone_change_nothing() {
+    let random = shop()
+        .file(
+            "apps/web/templates/key.yaml",
+            config_map("key", "key: {{ randAlphaNum 16 | quote }}"),
+        )
+        .commit();
+    random
+        .preview("diff --base main --fail-on change")
+        .expect(0, &["no changes"]);
+    let commented = random.replace("apps/web/values.yaml", "tag:", "# The image.\ntag:");
+    commented
+        .preview("diff --base main --fail-on change")
+        .expect(0, &["no changes"]);
+}
+
+#[test]
+fn an_upgrade_of_fleet_shows_what_its_quirks_change() {
+    let labelled = shop().file(
+        "apps/db/fleet.yaml",
+        "namespaceLabels: {pod-security.kubernetes.io/enforce: baseline}\n",
+    );
+    let run = labelled.preview("diff --base-as fleet-0.11 --as fleet-0.16");
+    run.expect(
+        0,
+        &[
+            "-  pod-security.kubernetes.io/enforce: baseline",
+            "from fleet-0.11 to fleet-0.16",
+        ],
+    )
+    .lacks(&["shop-apps-web"]);
+}
+
+#[test]
+fn a_paused_cluster_gets_nothing_yet() {
+    let paused = shop()
+        .replace(
+            "fleet/clusters.yaml",
+            "prod}}",
+            "prod}}\nspec: {paused: true}",
+        )
+        .commit();
+    let run = paused
+        .replace("apps/web/fleet.yaml", "1.0", "1.1")
+        .preview("diff --base main --format json");
+    assert_eq!(
+        (&run.json()["changes"][0]["paused"], &run.json()["images"]),
+        (&json!(true), &json!([]))
+    );
+}
+
+#[test]
+fn a_change_reaches_the_bundles_that_read_it() {
+    let reading = shop()
+        .file(
+            "apps/settings/a.yaml",
+            config_map("settings", "values.yaml: 'tag: old'"),
+        )
+        .file(
+            "apps/web/fleet.yaml",
+            "helm: {values: {greeting: hi}, valuesFrom: [{configMapKeyRef: {name: settings}}]}\n",
+        );
+    reading
+        .commit()
+        .replace("apps/settings/a.yaml", "old", "new")
+        .preview(DIFF)
+        .expect(0, &["web:old -> web:new"]);
+}
+
+fn with_page(text: &str) -> Sandbox {
+    fleet()
+        .file("apps/page/a.yaml", config_map("page", "text: before"))
+        .commit()
+        .file(
+            "apps/page/a.yaml",
+            config_map("page", &format!("text: {text}")),
+        )
+}
+
+#[test]
+fn a_secret_shows_that_it_changed_but_not_how() {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {password: hunter2-old}\n";
+    let changed =
+        fleet()
+            .file("apps/key/a.yaml", secret)
+            .commit()
+            .replace("apps/key/a.yaml", "-old", "-new");
+    for format in ["text", "markdown", "json", "html"] {
+        changed
+            .preview(&format!("{DIFF} --format {format}"))
+            .expect(0, &["*** (old)", "*** (new)"])
+            .lacks(&["hunter2"]);
+    }
+    changed
+        .preview("diff --base main --show-secrets")
+        .expect(0, &["hunter2-new"]);
+}
+
+#[test]
+fn text_stays_text_in_markup() {
+    let page = with_page("|\n    ````\n    </details><script>");
+    page.preview("diff --base main --format markdown")
+        .expect(0, &["\n`````diff\n", "\n`````\n"]);
+    page.preview("diff --base main --format html")
+        .expect(0, &["&lt;script&gt;"])
+        .lacks(&["<script>"]);
+}
+
+#[test]
+fn markdown_fits_a_comment_and_says_what_it_left_out() {
+    let run = with_page(&"x".repeat(70_000)).preview("diff --base main --format markdown");
+    assert!(
+        run.expect(0, &["Left out for lack of room:** 1 bundle change"])
+            .stdout
+            .len()
+            < 65_536
+    );
+}
