@@ -241,10 +241,14 @@ pub trait Backend {
 
 /// A temporary folder that only this user can read.
 pub fn private_folder(prefix: &str) -> std::io::Result<tempfile::TempDir> {
+    private_folder_in(prefix, &std::env::temp_dir())
+}
+
+fn private_folder_in(prefix: &str, parent: &std::path::Path) -> std::io::Result<tempfile::TempDir> {
     tempfile::Builder::new()
         .prefix(prefix)
         .permissions(PermissionsExt::from_mode(0o700))
-        .tempdir()
+        .tempdir_in(parent)
 }
 
 /// A panic has failed its scenario already, and the report still needs the state.

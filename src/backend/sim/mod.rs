@@ -6,6 +6,7 @@ mod sources;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
@@ -71,8 +72,7 @@ impl SimBackend {
     /// A simulation with no cluster yet.
     pub fn new(profile: Profile, seed: u64) -> anyhow::Result<Self> {
         let simulation = Simulation::new(seed);
-        let repositories =
-            super::private_folder("fleetlab-").context("cannot make a temporary folder")?;
+        let repositories = repositories_folder().context("cannot make a temporary folder")?;
         let hosts = Hosts::new(repositories.path());
         let sources = Layered::new(hosts.clone());
         let clock = simulation.clone();
@@ -188,6 +188,17 @@ impl SimBackend {
             None => Ok(()),
         }
     }
+}
+
+/// In memory where there is such a place: on a disk, git's small files cost milliseconds a scenario.
+fn repositories_folder() -> std::io::Result<TempDir> {
+    const PREFIX: &str = "fleetlab-";
+    let in_memory = || super::private_folder_in(PREFIX, Path::new("/dev/shm")).ok();
+    let is_unchosen = std::env::var_os("TMPDIR").is_none();
+    is_unchosen
+        .then(in_memory)
+        .flatten()
+        .map_or_else(|| super::private_folder(PREFIX), Ok)
 }
 
 fn remember(history: &mut History, entry: &Entry) {
