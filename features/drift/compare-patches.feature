@@ -50,14 +50,14 @@ Feature: Accepting a difference for good
         kind: Job
         metadata: {name: stocktake-2027}
         spec:
-          ttlSecondsAfterFinished: 3600
+          ttlSecondsAfterFinished: 10
           template:
             spec:
               restartPolicy: Never
               containers: [{name: count, image: "registry.test/till:1"}]
         """
       And I deploy repository "kiosk" to cluster "oslo"
-      When 2 hours pass
+      When 20 seconds pass
       Then Bundle "kiosk" reports "job.batch default/stocktake-2027 missing"
       When I commit the file "fleet.yaml" to repository "kiosk":
         """

@@ -85,8 +85,9 @@ Feature: Undoing drift automatically
       spec: {size: small}
       """
 
-  Scenario: A change that cannot be merged away needs force, and leaves no failed revision behind
-    Given repository "kiosk" has the file "service.yaml":
+  Scenario Outline: A changed port cannot be merged away, so with force <force> it ends as <port>
+    Given I replace "enabled: true" with "enabled: true, force: <force>" in the file "fleet.yaml" of repository "kiosk"
+    And repository "kiosk" has the file "service.yaml":
       """
       apiVersion: v1
       kind: Service
@@ -99,8 +100,12 @@ Feature: Undoing drift automatically
       """
       spec: {ports: [{name: web, port: 9090}]}
       """
-    Then Bundle "kiosk" is Modified on cluster "oslo"
-    And on cluster "oslo", release "default/kiosk" is at revision 1
-    When I replace "enabled: true" with "enabled: true, force: true" in the file "fleet.yaml" of repository "kiosk"
-    Then Bundle "kiosk" is Ready on cluster "oslo"
+    Then Service "till" has, by cluster:
+      | cluster | spec.ports[0].port |
+      | oslo    | <port>             |
     And on cluster "oslo", Service "till" was never recreated
+
+    Examples:
+      | force | port |
+      | false | 9090 |
+      | true  | 8080 |

@@ -24,6 +24,19 @@ Feature: Releases that fail
       When I replace "repilcas:" with "replicas:" in the file "till.yaml" of repository "kiosk"
       Then Bundle "kiosk" is Ready on cluster "oslo"
 
+    @fails-with:secret-data-in-status
+    Scenario: The error about a Secret names the key, but not its value
+      Given repository "kiosk" has the file "reader.yaml":
+        """
+        apiVersion: v1
+        kind: Secret
+        metadata: {name: card-reader}
+        stringData: {pin: 86421}
+        """
+      When I deploy repository "kiosk" to cluster "oslo"
+      Then Bundle "kiosk" reports ".stringData.pin: expected string"
+      And Bundle "kiosk" does not report "86421"
+
     Scenario: A field that cannot change is an error, and the object is not recreated to get round it
       Given I deploy repository "kiosk" to cluster "oslo"
       When I replace "{app: till}" with "{app: checkout}" in the file "till.yaml" of repository "kiosk"

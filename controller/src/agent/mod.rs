@@ -17,6 +17,7 @@ mod namespace;
 mod pass;
 mod removal;
 mod render;
+mod secrecy;
 mod setback;
 
 use std::cell::RefCell;

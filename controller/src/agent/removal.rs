@@ -25,41 +25,37 @@ pub async fn remove_bundle(pass: &Pass<'_>, memory: &mut Memory) -> Result<()> {
     if memory.releases.is_empty() && !memory.has_copies {
         return Ok(());
     }
-    confirm_removal(pass, memory).await?;
+    confirm_removal(pass, memory)
+        .await
+        .context("nothing is uninstalled")?;
     if memory.releases.is_empty() {
         return copies::release(pass, None).await;
     }
     sweep(pass, memory, None).await
 }
 
-/// An empty namespace on the management cluster is not enough to uninstall: the link may be at
-/// fault, or the Cluster may have been deleted, which leaves its workloads running.
+/// A bundle's absence from the cache is not enough to uninstall, since the link may be at fault.
 async fn confirm_removal(pass: &Pass<'_>, memory: &Memory) -> Result<()> {
-    const SPARED: &str = "nothing is uninstalled";
-    let agent = pass.agent;
-    let cluster = check_in::once(agent, &pass.management)
-        .await
-        .context(SPARED)?;
-    ensure!(
-        !cluster.is_deleting(),
-        "{SPARED}: the Cluster is being deleted"
-    );
+    if let Err(doubt) = confirm_registration(pass, memory).await
+        && !pass.has(Quirk::DeletedClusterUninstalls)
+    {
+        return Err(doubt);
+    }
+    let key = pass.agent.deployment_key(pass.bundle);
+    let found: Option<IgnoredAny> = pass.management.of::<BundleDeployment>(&key).get().await?;
+    ensure!(found.is_none(), "the BundleDeployment exists again");
+    Ok(())
+}
+
+/// Deleting a Cluster takes its BundleDeployments along, but must leave its workloads running.
+async fn confirm_registration(pass: &Pass<'_>, memory: &Memory) -> Result<()> {
+    let cluster = check_in::once(pass.agent, &pass.management).await?;
+    ensure!(!cluster.is_deleting(), "the Cluster is being deleted");
     let registered = cluster.creation_timestamp.unwrap_or_default();
+    let was_wanted_by_it = memory.wanted_since.is_some_and(|since| since >= registered);
     ensure!(
-        memory.wanted_since.is_some_and(|since| since >= registered)
-            || agent.env.now() >= registered + GRACE,
-        "{SPARED} yet: the Cluster has just been registered"
-    );
-    let key = agent.deployment_key(pass.bundle);
-    let found: Option<IgnoredAny> = pass
-        .management
-        .of::<BundleDeployment>(&key)
-        .get()
-        .await
-        .context(SPARED)?;
-    ensure!(
-        found.is_none(),
-        "{SPARED}: the BundleDeployment exists again"
+        was_wanted_by_it || pass.agent.env.now() >= registered + GRACE,
+        "the Cluster has just been registered"
     );
     Ok(())
 }

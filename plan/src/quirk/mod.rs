@@ -122,6 +122,8 @@ quirks! {
 
     NoBundlesUninstallsAll "no-bundles-uninstalls-all" All,
         "a mistyped path uninstalls everything, then reports an error";
+    DeletedClusterUninstalls "deleted-cluster-uninstalls" All,
+        "deleting a Cluster, if only to register it again, makes its agent uninstall everything";
     UninstallDeletesAdopted "uninstall-deletes-adopted" All,
         "an uninstall deletes objects that another bundle has taken over";
     DeleteNamespaceOnManagement "delete-namespace-on-management" All,

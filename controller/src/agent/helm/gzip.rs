@@ -13,6 +13,8 @@ const EMPTY_FINAL_BLOCK: [u8; 2] = [3, 0];
 
 /// Below this size, setting up the compressor costs more than it saves.
 const WORTH_COMPRESSING: u16 = 1024;
+/// From this size on, a record may not fit into a Secret unless it is compressed as well as by Helm.
+const WORTH_EFFORT: usize = 128 << 10;
 
 /// A compressed part of a gzip stream.
 pub struct Piece {
@@ -40,16 +42,21 @@ impl Piece {
 
 fn deflate(plain: &[u8]) -> Vec<u8> {
     thread_local! {
-        static COMPRESSOR: RefCell<Compress> = RefCell::new(Compress::new(Compression::new(2), false));
+        static QUICK: RefCell<Compress> = RefCell::new(Compress::new(Compression::new(2), false));
     }
     // Deflate never grows its input by more than an eighth, so one call always finishes.
     let mut blocks = Vec::with_capacity(plain.len() + plain.len() / 8 + 128);
-    COMPRESSOR.with_borrow_mut(|compressor| {
+    let mut run = |compressor: &mut Compress| {
         compressor.reset();
         compressor
             .compress_vec(plain, &mut blocks, FlushCompress::Sync)
             .expect("deflate accepts any bytes");
-    });
+    };
+    if plain.len() < WORTH_EFFORT {
+        QUICK.with_borrow_mut(run);
+    } else {
+        run(&mut Compress::new(Compression::best(), false));
+    }
     blocks
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use fleetlab_manifest::fields::Managers;
 use fleetlab_manifest::patch;
-use fleetlab_plan::quirk::Quirk;
+use fleetlab_plan::quirk::{Profile, Quirk};
 use serde_json::{Map, Value, json};
 
 use super::method::{Method, Purpose};
@@ -14,6 +14,7 @@ use super::{Helm, ownership};
 use crate::agent::cluster::Declared;
 use crate::agent::ignored::{Ignored, SORTS};
 use crate::agent::pass::Pass;
+use crate::agent::secrecy;
 use crate::agent::setback::is_conflict;
 use crate::api::names;
 use crate::runtime::{Key, Kube, Reply, Request};
@@ -54,13 +55,12 @@ impl<'a> Writer<'a> {
 
     /// Writes a hook or a CRD, which belongs to no release.
     pub async fn create(&self, target: &Declared) -> Result<Reply> {
-        match self.method.recorded() {
-            ApplyMethod::ServerSide => self.apply(target, &metadata_of(target)).await,
-            ApplyMethod::ClientSide => Ok(self
-                .request(target)
-                .create(&with_metadata(target, &metadata_of(target)))
-                .await?),
-        }
+        let metadata = metadata_of(target);
+        let created = match self.method.recorded() {
+            ApplyMethod::ServerSide => self.apply(target, &metadata).await,
+            ApplyMethod::ClientSide => self.post(target, &metadata).await,
+        };
+        created.map_err(|error| secrecy::redact_refusal(error, &target.kind, self.profile()))
     }
 
     /// Makes an object of `release` what `target` declares, where `previous` was declared before.
@@ -85,9 +85,11 @@ impl<'a> Writer<'a> {
             {
                 Err(error)
                     if is_conflict(&error)
-                        && !self.method.yields_to_conflict(&self.pass.agent.env.profile)
+                        && !self.method.yields_to_conflict(self.profile())
                         && attempts.next().is_some() => {}
-                Err(error) => return Err(error),
+                Err(error) => {
+                    return Err(secrecy::redact_refusal(error, &target.kind, self.profile()));
+                }
                 Ok(reply) => {
                     reply
                         .into_iter()
@@ -116,11 +118,7 @@ impl<'a> Writer<'a> {
                 self.inherit_fields(target, &mut metadata, reply).await?
             }
             (Method::Apply | Method::SharedApply, _) => self.apply(target, &metadata).await?,
-            (_, None) => {
-                self.request(target)
-                    .create(&with_metadata(target, &metadata))
-                    .await?
-            }
+            (_, None) => self.post(target, &metadata).await?,
             (Method::Replace, Some(live)) => {
                 let previous = previous.map_or(&Value::Null, |previous| &previous["metadata"]);
                 self.replace(target, metadata, previous, &live["metadata"])
@@ -140,6 +138,17 @@ impl<'a> Writer<'a> {
         self.kube
             .at(&target.kind.resource, &target.key)
             .managed_by(&self.manager)
+    }
+
+    fn profile(&self) -> &Profile {
+        &self.pass.agent.env.profile
+    }
+
+    async fn post(&self, target: &Declared, metadata: &Value) -> Result<Reply> {
+        Ok(self
+            .request(target)
+            .create(&with_metadata(target, metadata))
+            .await?)
     }
 
     async fn apply(&self, target: &Declared, metadata: &Value) -> Result<Reply> {

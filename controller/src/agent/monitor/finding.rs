@@ -4,18 +4,16 @@ use std::borrow::Cow;
 
 use fleetlab_manifest::object;
 use fleetlab_manifest::schema::Schema;
-use fleetlab_plan::quirk::{Profile, Quirk};
+use fleetlab_plan::quirk::Profile;
 use fleetlab_plan::release::SET_HASH;
 use serde_json::Value;
 
 use super::drift;
 use super::rules::Rules;
 use crate::agent::cluster::Kind;
-use crate::agent::health;
+use crate::agent::{health, secrecy};
 use crate::api::Readiness;
 use crate::runtime::Key;
-
-const HIDDEN: &str = "(hidden)";
 
 /// The state of an object that a release has, or had.
 pub enum Finding {
@@ -107,12 +105,7 @@ impl Judge<'_> {
             &live,
             kind.schema.unwrap_or(Schema::unstructured()),
         )?;
-        if kind.is("", "Secret")
-            && let Some(Value::Object(data)) = patch.get_mut("data")
-            && !self.profile.has(Quirk::SecretDataInStatus)
-        {
-            data.values_mut().for_each(|value| *value = HIDDEN.into());
-        }
+        secrecy::redact_patch(&mut patch, kind, self.profile);
         Some(patch)
     }
 }
