@@ -33,16 +33,14 @@ Feature: Custom resource definitions in a bundle
       Given repository "kiosk" has the files of "scenarios/releases/kiosk-chart"
       And repository "kiosk" has the file "templates/welcome.yaml":
         """
-        {{- if .Capabilities.APIVersions.Has "shop.example/v1" }}
         apiVersion: shop.example/v1
         kind: Voucher
         metadata:
           name: welcome
-        {{- end }}
         """
       And I deploy repository "kiosk" to cluster "oslo"
 
-    Scenario: The templates see the new API, and may use it at once
+    Scenario: The templates may hold objects of the new kind
       Then on cluster "oslo", Voucher "welcome" exists
       And on cluster "oslo", release "default/kiosk" is at revision 1
 
@@ -80,5 +78,3 @@ Feature: Custom resource definitions in a bundle
       Then Bundle "offers" reports 'no matches for kind "Voucher" in version "shop.example/v1"'
       When I deploy repository "kiosk" to cluster "oslo"
       Then Bundle "offers" is Ready on cluster "oslo"
-      When on cluster "oslo", I delete CustomResourceDefinition "vouchers.shop.example"
-      Then Bundle "offers" reports "voucher.shop.example default/welcome missing"

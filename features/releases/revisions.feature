@@ -115,7 +115,8 @@ Feature: Every bundle is a Helm release
       And Bundle "kiosk" reports "invalid cluster scoped object"
       And on cluster "oslo", ConfigMap "store/prices" has never existed
 
-    Scenario: A release whose namespace was deleted is installed anew at the next pass
+    @fails-with:lost-release-reads-ready
+    Scenario: A release whose namespace was deleted is Modified, and is installed anew at the next pass
       Given repository "kiosk" has the file "fleet.yaml":
         """
         defaultNamespace: store

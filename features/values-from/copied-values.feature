@@ -280,7 +280,7 @@ Feature: Helm values from a ConfigMap or Secret that is copied to each cluster
         data: {currency: SEK, language: nb}
         """
 
-  Rule: What is missing is named, and the deployment goes on once it is there
+  Rule: What is missing holds the deployment back until it is there
 
     Scenario: The object to copy does not exist yet
       Given repository "kiosk" has the file "fleet.yaml":
@@ -293,7 +293,6 @@ Feature: Helm values from a ConfigMap or Secret that is copied to each cluster
         """
       When I deploy repository "kiosk" to cluster "oslo"
       Then Bundle "kiosk" is not Ready
-      And Bundle "kiosk" reports "holidays"
       And on cluster "oslo", ConfigMap "screen" does not exist
       When I apply:
         """

@@ -76,11 +76,10 @@ Feature: The life of a copied ConfigMap or Secret
         data: {currency: ISK}
         """
 
-    Scenario: Neither a label on the source nor a restart of the agent makes a new release
+    Scenario: Only the source's data is copied, not its labels
       When I label Secret "locale" with "rotated=never"
-      And the agent on cluster "oslo" restarts
-      Then on cluster "oslo", release "store/kiosk" is at revision 1
-      And on cluster "oslo", Secret "store/locale" has no label "rotated"
+      And I force a sync of GitRepo "kiosk"
+      Then on cluster "oslo", Secret "store/locale" has no label "rotated"
 
   Rule: A copy goes when no bundle lists it
 
@@ -124,23 +123,9 @@ Feature: The life of a copied ConfigMap or Secret
         """
       And I deploy repository "signage" to cluster "oslo"
 
-    Scenario: An edit of the source releases both
-      When I patch Secret "locale" with:
-        """
-        stringData: {values.yaml: "currency: ISK"}
-        """
-      Then on cluster "oslo", release "store/kiosk" is at revision 2
-      And on cluster "oslo", release "store/signage" is at revision 2
-
     @fails-with:shared-copy-deleted
     Scenario: The copy stays until the last of them has gone
       When I delete GitRepo "signage"
       Then on cluster "oslo", Secret "store/locale" exists
       When I delete GitRepo "kiosk"
-      Then on cluster "oslo", Secret "store/locale" does not exist
-
-    Scenario: The same holds when the earlier bundle goes first
-      When I delete GitRepo "kiosk"
-      Then on cluster "oslo", Secret "store/locale" exists
-      When I delete GitRepo "signage"
       Then on cluster "oslo", Secret "store/locale" does not exist

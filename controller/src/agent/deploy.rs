@@ -1,10 +1,9 @@
 //! Brings a bundle's release, copies and namespace in line with its BundleDeployment.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use fleetlab_plan::release::{self, Release, Request};
+use fleetlab_plan::release::{self, Request};
 use fleetlab_render::template::Entropy;
 use sha2::{Digest, Sha256};
 
@@ -254,11 +253,10 @@ impl Releasing<'_> {
             entropy: self.entropy(),
             owned: true,
         };
-        let mut release = self.render(content, &request).await?;
+        let release =
+            render::render(&self.pass.agent.cluster, &self.helm.kube, content, &request).await?;
         if !is_upgrade && !release.crds.is_empty() {
             self.helm.install_crds(&release).await?;
-            // The templates may ask for the APIs that have just been added.
-            release = self.render(content, &request).await?;
         }
         let events = Events::about(self.deployment, &self.pass.management, &self.pass.agent.env);
         for warning in &release.warnings {
@@ -279,10 +277,6 @@ impl Releasing<'_> {
                 earlier.is_some_and(|monitor| monitor.is_in_sync(target, options))
             })
             .await
-    }
-
-    async fn render(&self, content: &Content, request: &Request<'_>) -> Result<Arc<Release>> {
-        render::render(&self.pass.agent.cluster, &self.helm.kube, content, request).await
     }
 
     /// Random functions give the same for one cluster, bundle and content, and nobody can foresee it.

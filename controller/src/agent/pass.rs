@@ -250,7 +250,11 @@ impl Pass<'_> {
         for condition in ["Installed", "Deployed", "Monitored"] {
             status.conditions.set_outcome(condition, None, now);
         }
-        let trouble = installed.monitor.report(status, &spec.options);
+        let trouble = if self.overlooks_loss(deployment, &installed.monitor).await? {
+            Monitor::empty(self.bundle).report(status, &spec.options)
+        } else {
+            installed.monitor.report(status, &spec.options)
+        };
         let trouble = corrected
             .as_ref()
             .err()
@@ -260,6 +264,19 @@ impl Pass<'_> {
             .conditions
             .set_outcome("Ready", trouble.as_deref(), now);
         corrected
+    }
+
+    /// Stock Fleet compares with the stored release, so once that has gone too it misses nothing.
+    async fn overlooks_loss(
+        &self,
+        deployment: &BundleDeployment,
+        monitor: &Monitor,
+    ) -> Result<bool> {
+        if !monitor.misses_objects() {
+            return Ok(false);
+        }
+        let history = History::load(&self.downstream, deploy::release_of(deployment)).await?;
+        Ok(history.last().is_none() && self.has(Quirk::LostReleaseReadsReady))
     }
 
     async fn correct(

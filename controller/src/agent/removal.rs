@@ -25,9 +25,11 @@ pub async fn remove_bundle(pass: &Pass<'_>, memory: &mut Memory) -> Result<()> {
     if memory.releases.is_empty() && !memory.has_copies {
         return Ok(());
     }
-    confirm_removal(pass, memory)
-        .await
-        .context("nothing is uninstalled")?;
+    if let Err(doubt) = confirm_removal(pass, memory).await
+        && !pass.has(Quirk::DeletedClusterUninstalls)
+    {
+        return Err(doubt.context("nothing is uninstalled"));
+    }
     if memory.releases.is_empty() {
         return copies::release(pass, None).await;
     }
@@ -36,11 +38,7 @@ pub async fn remove_bundle(pass: &Pass<'_>, memory: &mut Memory) -> Result<()> {
 
 /// A bundle's absence from the cache is not enough to uninstall, since the link may be at fault.
 async fn confirm_removal(pass: &Pass<'_>, memory: &Memory) -> Result<()> {
-    if let Err(doubt) = confirm_registration(pass, memory).await
-        && !pass.has(Quirk::DeletedClusterUninstalls)
-    {
-        return Err(doubt);
-    }
+    confirm_registration(pass, memory).await?;
     let key = pass.agent.deployment_key(pass.bundle);
     let found: Option<IgnoredAny> = pass.management.of::<BundleDeployment>(&key).get().await?;
     ensure!(found.is_none(), "the BundleDeployment exists again");

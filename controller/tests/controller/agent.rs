@@ -84,6 +84,27 @@ impl Bench {
         .await;
     }
 
+    /// Has a bundle copy the ConfigMap `shared`, as the manager does for each edit of it.
+    async fn copy_shared(&self, bundle: &str, generation: u8) {
+        let options = json!({"downstreamResources": [{"kind": "ConfigMap", "name": "shared"}]});
+        let patch =
+            json!({"spec": {"options": options, "downstreamResourcesGeneration": generation}});
+        let key = Key::new(&*self.config.cluster_namespace, bundle);
+        Kube::new(self.hub.client(), "test")
+            .of::<BundleDeployment>(&key)
+            .merge(&patch)
+            .await
+            .unwrap();
+    }
+
+    fn revisions(&self) -> Vec<Value> {
+        let deployments = self.hub.list("fleet.cattle.io", "BundleDeployment", None);
+        deployments
+            .iter()
+            .map(|deployment| deployment["status"]["release"].clone())
+            .collect()
+    }
+
     /// Lets time pass, and returns the agent's requests in it, as `METHOD last-segment`.
     async fn requests_within(&self, time: Duration) -> Vec<String> {
         self.simulation.advance(time).await;
@@ -225,4 +246,33 @@ async fn a_field_that_stock_fleet_wrote_is_removed_when_git_drops_it() {
     };
     bench.with_agent(Profile::fleetlab(), ours).await;
     assert_eq!(bench.config_maps()[0]["data"], json!({"kept": "yes"}));
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_bundle_that_shares_a_copy_is_released_once_for_an_edit_and_not_for_a_restart() {
+    let bench = Bench::new().await;
+    let source = Key::new(&*bench.config.cluster_namespace, "shared");
+    for bundle in ["blog", "shop"] {
+        bench.deploy(bundle, &[json!({})]).await;
+    }
+    let edit = async |generation: u8| {
+        let data = json!({"data": {"edition": generation.to_string()}});
+        bench.apply(api::ConfigMap::RESOURCE, &source, data).await;
+        for bundle in ["blog", "shop"] {
+            bench.copy_shared(bundle, generation).await;
+        }
+    };
+    edit(1).await;
+    let first_run = async {
+        bench.simulation.advance(MINUTE).await;
+        edit(2).await;
+        bench.simulation.advance(MINUTE).await;
+    };
+    bench.with_agent(Profile::fleetlab(), first_run).await;
+    assert_eq!(bench.revisions(), ["default/blog:2", "default/shop:2"]);
+
+    bench
+        .with_agent(Profile::fleetlab(), bench.simulation.advance(MINUTE))
+        .await;
+    assert_eq!(bench.revisions(), ["default/blog:2", "default/shop:2"]);
 }

@@ -133,6 +133,8 @@ quirks! {
     RestrictionBlocksDeletion "restriction-blocks-deletion" All,
         "a GitRepo that breaks a Policy cannot be deleted";
 
+    LostReleaseReadsReady "lost-release-reads-ready" All,
+        "a release that was deleted with its namespace counts as Ready";
     SecretDataInStatus "secret-data-in-status" All,
         "a drifted Secret's declared value appears in the status";
     BundleCountsHeldAsWaitApplied "bundle-counts-held-as-wait-applied" From(&[Release(16, 0)]),

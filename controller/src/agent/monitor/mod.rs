@@ -131,6 +131,16 @@ impl Monitor {
         }
     }
 
+    /// The monitor of a release with no objects.
+    pub fn empty(bundle: &Bundle) -> Self {
+        Self {
+            bundle: bundle.clone(),
+            mark: String::new(),
+            objects: Vec::new(),
+            judged_by: (None, None),
+        }
+    }
+
     /// Looks at the objects that have changed since the last look.
     pub async fn refresh(
         &mut self,
