@@ -24,10 +24,15 @@ pub struct Version {
     pub object: Value,
 }
 
+/// Names an object within a fleet. As a map's key, one string is far quicker than five.
+pub fn key(cluster: &str, id: &ObjectId) -> String {
+    [cluster, &id.namespace, &id.name, &id.kind, &id.group].join("\0")
+}
+
 /// Creations, deletions and secrets, by the label of each cluster.
 #[derive(Default)]
 pub struct History {
-    births: BTreeMap<(String, ObjectId), Vec<u64>>,
+    births: BTreeMap<String, Vec<u64>>,
     undeployed: BTreeMap<String, Vec<ObjectId>>,
     secrets: BTreeSet<Vec<u8>>,
 }
@@ -36,7 +41,7 @@ impl History {
     /// Notes a creation. On one cluster, a later one has a greater `order`.
     pub fn created(&mut self, cluster: &str, id: ObjectId, order: u64) {
         self.births
-            .entry((cluster.to_owned(), id))
+            .entry(key(cluster, &id))
             .or_default()
             .push(order);
     }
@@ -69,7 +74,7 @@ impl History {
     /// The order of each creation of an object.
     pub fn births(&self, cluster: &str, id: &ObjectId) -> &[u64] {
         self.births
-            .get(&(cluster.to_owned(), id.clone()))
+            .get(&key(cluster, id))
             .map_or(&[], Vec::as_slice)
     }
 

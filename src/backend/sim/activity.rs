@@ -7,8 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fleetlab_manifest::object::ObjectId;
 use fleetlab_sim::{Entry, Verb};
+
+use crate::backend::history;
 
 use super::PATIENCE;
 
@@ -33,7 +34,7 @@ pub(super) struct Activity {
     fleet_objects: usize,
     /// Since when `writes` has counted.
     counting_since: Duration,
-    writes: BTreeMap<(Arc<str>, ObjectId), usize>,
+    writes: BTreeMap<String, usize>,
 }
 
 struct Failing {
@@ -74,7 +75,7 @@ impl Activity {
         let allowed = MOST_WRITES + MORE_FOR_EACH_OBJECT * self.fleet_objects;
         let writes = self
             .writes
-            .entry((entry.cluster.clone(), entry.id()))
+            .entry(history::key(&entry.cluster, &entry.id()))
             .or_default();
         *writes += 1;
         if *writes > allowed {
