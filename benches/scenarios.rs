@@ -14,6 +14,10 @@ const PROCESS_RUNS: usize = 21;
 const JOURNAL_RUNS: usize = 100;
 const FLEET_SIZES: [usize; 3] = [250, 1_000, 4_000];
 
+// As in the program.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> anyhow::Result<()> {
     let steps = Steps::default();
     let cases = Suite::load(&Selection::default(), &steps)?.cases;

@@ -2,6 +2,10 @@
 
 use std::process::ExitCode;
 
+// The system's allocator takes a sixth of a scenario's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     fleetlab::cli::main(&fleetlab::steps::Steps::default())
 }

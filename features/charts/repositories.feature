@@ -67,6 +67,7 @@ Feature: Charts from a chart repository
         data: {chart: 1.1.0}
         """
 
+    @e2e
     Scenario: A chart can come from an OCI registry
       Given the chart "scenarios/web" is published to "oci://registry.test/charts" as version "3.0.0"
       And repository "shop" has the file "fleet.yaml":

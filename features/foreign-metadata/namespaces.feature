@@ -50,7 +50,7 @@ Feature: Other parties' labels and annotations on a namespace
         | a restart of the agent        | the agent on cluster "oslo" restarts                                         |
         | a resync that changes nothing | I label Bundle "kiosk" with "reviewed=today"                                 |
 
-    @fails-with:namespace-metadata-exclusive
+    @e2e @smoke @fails-with:namespace-metadata-exclusive
     Scenario: A namespace that existed before the bundle keeps all that it had
       Given on cluster "oslo", I apply:
         """

@@ -80,7 +80,7 @@ Feature: Other parties' labels, annotations and finalizers on deployed objects
         data: {coffee: "3.00", cake: null}
         """
 
-    @fails-with:force-drops-foreign-metadata
+    @e2e @fails-with:force-drops-foreign-metadata
     Scenario: It survives an upgrade with helm.force, while a label dropped from git goes
       When I commit the file "fleet.yaml" to repository "kiosk":
         """

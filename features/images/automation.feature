@@ -20,6 +20,7 @@ Feature: A new image is committed to git
     And I apply the file "scenarios/images/policy.yaml"
     And I apply the file "scenarios/images/automation.yaml"
 
+  @e2e
   Scenario: A new tag goes from the registry, through git, to the cluster
     Given the clusters:
       | name |

@@ -81,7 +81,7 @@ Feature: Image automation across namespaces
       And I apply the file "scenarios/images/policy-in-flux-system.yaml"
       And I apply the file "scenarios/images/automation.yaml"
 
-    @fails-with:image-markers-fail-silently
+    @e2e @smoke @fails-with:image-markers-fail-silently
     Scenario: C. The marker names a policy in another namespace
       When I replace "apps:web" with "flux-system:web" in the file "web.yaml" of repository "shop"
       Then ImageUpdateAutomation "apps/shop" reports 'web.yaml:14: marker {"$imagepolicy": "flux-system:web"} updates nothing'

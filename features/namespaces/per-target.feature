@@ -56,7 +56,7 @@ Feature: Namespace labels and annotations per target
     Then on cluster "dev", Namespace "shop" has no label "tier"
     And on cluster "dev", Namespace "shop" has no annotation "field.cattle.io/projectId"
 
-  @fails-with:namespace-metadata-leaks @fails-with:namespace-metadata-root-only
+  @e2e @smoke @fails-with:namespace-metadata-leaks @fails-with:namespace-metadata-root-only
   Scenario: A customization's value wins, on its own clusters only
     Given repository "shop" has the file "fleet.yaml":
       """

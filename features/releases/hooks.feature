@@ -30,6 +30,7 @@ Feature: Helm hooks
 
   Rule: A hook runs at its moment
 
+    @e2e
     Scenario: A hook runs before the release's objects, and anew for each revision
       When I deploy repository "kiosk" to cluster "oslo"
       Then on cluster "oslo", Job "migrate" was created before ConfigMap "screen"

@@ -113,6 +113,7 @@ Feature: Following a git repository
     Then GitRepo "shop" reports "mian"
     And on cluster "dev", nothing was deleted
 
+  @e2e
   Scenario: A restart of the controller changes nothing
     When the controller restarts
     Then GitRepo "shop" is Ready

@@ -37,6 +37,7 @@ Feature: How status adds up
       status: {clusterCount: 2, nonReadyClusterCount: 0}
       """
 
+  @e2e
   Scenario: One crashing workload shows at every level, with its cluster
     Given on cluster "prod", pods of image "registry.test/web:1.0.0" crash
     When I deploy repository "shop" to every cluster
@@ -68,6 +69,7 @@ Feature: How status adds up
     When on cluster "prod", I delete ConfigMap "page"
     Then Cluster "prod" reports "default/page missing"
 
+  @e2e
   Scenario: A cluster that is offline waits, and catches up
     Given I deploy repository "shop" to every cluster
     And cluster "prod" goes offline

@@ -17,7 +17,7 @@ Feature: Mistakes in templated values
           title: first
       """
 
-  @fails-with:values-not-templated @fails-with:template-error-blocks-bundle
+  @e2e @fails-with:values-not-templated @fails-with:template-error-blocks-bundle
   Scenario: A missing label is an error for that cluster alone
     Given I deploy repository "shop" to every cluster
     When I replace "first" with "shop-${ .ClusterLabels.zone }" in the file "fleet.yaml" of repository "shop"

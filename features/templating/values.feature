@@ -108,6 +108,7 @@ Feature: Helm values that are filled in for each cluster
       regions: {eu: home}
       """
 
+  @e2e @smoke
   Scenario: toJson makes a real list, not a string that looks like one
     Given repository "shop" has the file "fleet.yaml":
       """

@@ -107,7 +107,7 @@ Feature: Helm values from a ConfigMap or Secret that is copied to each cluster
         | by defaultNamespace | defaultNamespace: store | store     |
         | by neither          | # no namespace option   | default   |
 
-    @fails-with:values-from-source-namespace
+    @e2e @smoke @fails-with:values-from-source-namespace
     Scenario: Each cluster reads the copy in its own release namespace
       Given repository "kiosk" has the file "fleet.yaml":
         """
@@ -152,7 +152,7 @@ Feature: Helm values from a ConfigMap or Secret that is copied to each cluster
         | paris   | EUR           |
       And on cluster "paris", ConfigMap "store/locale" does not exist
 
-    @fails-with:values-from-source-namespace
+    @e2e @fails-with:values-from-source-namespace
     Scenario: A HelmOp reads the copy as a GitRepo does
       Given the chart "scenarios/releases/kiosk-chart" is published to "http://charts.test" as version "1.0.0"
       When I apply:

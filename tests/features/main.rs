@@ -68,6 +68,9 @@ impl Subject {
     }
 }
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> anyhow::Result<std::process::ExitCode> {
     let arguments = Arguments::from_args();
     let Suite { cases, mistakes } = Suite::load(&Selection::default(), &STEPS)?;
