@@ -52,7 +52,7 @@ Feature: Bundles that no GitRepo made
       """
     When I patch Bundle "banner" with:
       """
-      spec: {valuesHash: 8f3a}
+      spec: {valuesHash: 163a6d2c153b4e19ab17302ce3638711cbbbb3c6de4b462d67363eb40b20bbd8}
       """
     Then on cluster "dev", ConfigMap "default/banner" has:
       """

@@ -12,6 +12,7 @@ use fleetlab_plan::policy::Rules;
 use fleetlab_plan::spec::{BundleSpec, Labels};
 use fleetlab_plan::target::{Chance, Deployment, TEMPLATE_ERROR, Targeting};
 use fleetlab_plan::{Diagnostic, Quirk};
+use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use crate::api::names::label;
@@ -243,6 +244,12 @@ impl Manager {
 
 /// `fleet apply` moves the values of a bundle and of each of its targets to a Secret.
 fn load_values(spec: &mut BundleSpec, secret: &Secret) -> anyhow::Result<()> {
+    // The two are written one after the other, and half of a change must not be deployed.
+    let hash = hex::encode(Sha256::digest(serde_json::to_vec(&secret.fields.data)?));
+    ensure!(
+        hash == spec.values_hash,
+        "its content does not match valuesHash"
+    );
     let targets = spec
         .targets
         .iter_mut()

@@ -109,6 +109,9 @@ impl Distribution for Stock {
             "ClusterRegistration" | "ClusterRegistrationToken" => NO_REGISTRATION,
             "Cluster" if spec["kubeConfigSecret"].is_string() => NO_REGISTRATION,
             "ImageScan" => NO_REGISTRY,
+            _ if spec["contentsId"].is_string() || spec["ociRegistrySecret"].is_string() => {
+                NO_REGISTRY
+            }
             _ if object::group(object).ends_with(".toolkit.fluxcd.io") => {
                 "stock Fleet has none of Flux's kinds"
             }
