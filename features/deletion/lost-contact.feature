@@ -40,13 +40,13 @@ Feature: Losing contact never uninstalls anything
     Then Bundle "kiosk" is Ready on cluster "oslo"
     And on cluster "oslo", nothing was deleted
 
-  Scenario: A bundle that really was removed meanwhile is uninstalled on the cluster's return
+  Scenario: A bundle that really was removed meanwhile is uninstalled, even by a new agent that never saw it
     Given repository "screen" has the files of "scenarios/releases/kiosk-chart"
     And I deploy repository "screen" to every cluster
     When cluster "oslo" goes offline
     And I delete GitRepo "kiosk"
-    And the agent on cluster "oslo" restarts
     Then on cluster "oslo", Deployment "till" exists
     When cluster "oslo" comes back online
+    And right away, the agent on cluster "oslo" restarts
     Then on cluster "oslo", Deployment "till" does not exist
     And on cluster "oslo", ConfigMap "screen" exists
