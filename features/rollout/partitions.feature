@@ -70,7 +70,7 @@ Feature: Staged rollouts
       """
       status:
         unavailablePartitions: 1
-        partitions: [{name: first, count: 2, unavailable: 2}]
+        partitions: [{name: first, count: 2, unavailable: 1}]
       """
 
   Scenario: A cluster that is in no partition gets nothing

@@ -19,7 +19,7 @@ And I apply:
 "#;
 
 fn passes(steps: &str) {
-    Sandbox::with_feature(&format!("{ONE_BUNDLE}{steps}"))
+    Sandbox::with_feature(format!("{ONE_BUNDLE}{steps}"))
         .run(&["test"])
         .expect(0, &["1 passed"]);
 }

@@ -146,6 +146,11 @@ impl BundleDeploymentStatus {
 }
 
 impl BundleDeployment {
+    /// Whether it is ready on the version that has been released to it. Drift does not count.
+    pub fn is_available(&self) -> bool {
+        self.status.ready && self.status.applied_deployment_id == self.spec.deployment_id
+    }
+
     /// The deployment's own state.
     pub fn state(&self) -> BundleState {
         self.status

@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use fleetlab_plan::rollout::{Rollout, Standing};
 use fleetlab_plan::spec::{BundleDeploymentSpec, Labels};
 use fleetlab_plan::target::Deployment;
+use tokio::sync::OnceCell;
 
 use super::in_parallel;
 use super::plan::{Prepared, Targets};
@@ -24,6 +25,14 @@ const BYSTANDER: Standing = Standing {
     released: true,
     available: true,
 };
+
+/// What the writes of one reconcile share.
+struct Pass<'a> {
+    kube: &'a Kube,
+    bundle: &'a Bundle,
+    prepared: &'a Prepared,
+    content_stored: OnceCell<()>,
+}
 
 impl Manager {
     pub(super) async fn roll_out(
@@ -61,28 +70,21 @@ impl Manager {
             }
         };
 
-        let due: Vec<_> = (targets.clusters.iter().zip(&standings))
-            .filter(|((member, _), standing)| standing.exists && member.provisioned)
-            .filter_map(|((member, outcome), standing)| {
-                Some((&**member, outcome.as_ref().as_ref().ok()?, standing))
-            })
-            .collect();
-        if let Some(content) = &targets.prepared.content
-            && due.iter().any(|(_, _, standing)| standing.staged)
-        {
-            self.store_content(kube, content).await?;
-        }
-        let writes = due.into_iter().map(|(member, wanted, standing)| {
+        let pass = Pass {
+            kube,
+            bundle,
+            prepared: &targets.prepared,
+            content_stored: OnceCell::new(),
+        };
+        let due = targets
+            .clusters
+            .iter()
+            .zip(&standings)
+            .filter(|((member, _), standing)| standing.exists && member.provisioned);
+        let writes = due.filter_map(|((member, outcome), standing)| {
+            let wanted = outcome.as_ref().as_ref().ok()?;
             let old = existing.get(&member.namespace).map(|old| &**old);
-            self.put_deployment(
-                kube,
-                bundle,
-                &targets.prepared,
-                member,
-                wanted,
-                standing,
-                old,
-            )
+            Some(self.put_deployment(&pass, member, wanted, standing, old))
         });
         let written = in_parallel(writes).await;
         drop(existing);
@@ -96,20 +98,20 @@ impl Manager {
         written.and(pruned)
     }
 
-    #[expect(
-        clippy::too_many_arguments,
-        reason = "one deployment is where a bundle and a cluster meet"
-    )]
     async fn put_deployment(
         &self,
-        kube: &Kube,
-        bundle: &Bundle,
-        prepared: &Prepared,
+        pass: &Pass<'_>,
         member: &Member,
         wanted: &Deployment,
         standing: &Standing,
         old: Option<&BundleDeployment>,
     ) -> anyhow::Result<()> {
+        let Pass {
+            kube,
+            bundle,
+            prepared,
+            content_stored,
+        } = pass;
         let key = Key::new(&member.namespace, &bundle.metadata.name);
         if old.is_none()
             && let Some(other) = self
@@ -149,6 +151,13 @@ impl Manager {
         spec.downstream_resources_generation = self
             .put_copies(kube, &bundle.metadata.namespace, member, &spec)
             .await?;
+
+        // Only now, since content that no deployment names is swept.
+        if let Some(content) = prepared.content.as_ref().filter(|_| standing.staged) {
+            content_stored
+                .get_or_try_init(|| self.store_content(kube, content))
+                .await?;
+        }
 
         let mut labels = prepared.targeting.deployment_labels(&member.facts);
         labels.extend(
@@ -193,10 +202,7 @@ fn standing(
         staged: deployment
             .is_some_and(|deployment| deployment.spec.staged_deployment_id == wanted.id),
         released: deployment.is_some_and(|deployment| deployment.spec.deployment_id == wanted.id),
-        available: deployment.is_some_and(|deployment| {
-            deployment.status.ready
-                && deployment.status.applied_deployment_id == deployment.spec.deployment_id
-        }),
+        available: deployment.is_some_and(|deployment| deployment.is_available()),
     }
 }
 

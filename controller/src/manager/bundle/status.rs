@@ -50,18 +50,22 @@ impl Manager {
             }
             summary
         };
-        status.partitions = (rollout
+        status.partitions = rollout
             .partitions
             .iter()
-            .zip(&progress.unavailable_by_partition))
-        .map(|(partition, unavailable)| PartitionStatus {
-            name: partition.name.clone(),
-            count: partition.members.len(),
-            max_unavailable: partition.max_unavailable,
-            unavailable: *unavailable,
-            summary: summarize(&mut partition.members.iter().copied()),
-        })
-        .collect();
+            .map(|partition| PartitionStatus {
+                name: partition.name.clone(),
+                count: partition.members.len(),
+                max_unavailable: partition.max_unavailable,
+                unavailable: (partition
+                    .members
+                    .iter()
+                    .filter_map(|index| states[*index].1))
+                .filter(|deployment| !deployment.is_available())
+                .count(),
+                summary: summarize(&mut partition.members.iter().copied()),
+            })
+            .collect();
         status.unavailable = Some(progress.unavailable);
         status.max_unavailable = Some(rollout.max_unavailable);
         status.unavailable_partitions = Some(progress.unavailable_partitions);
