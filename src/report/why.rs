@@ -44,6 +44,15 @@ pub async fn explain(
     if !troubles.is_empty() {
         message += &format!("\n\nalso reported:\n{}", indent(&troubles.join("\n"), 2));
     }
+    let templates = world
+        .failing_templates(&profile.fresh())
+        .await
+        .unwrap_or_default();
+    message.extend(
+        templates
+            .iter()
+            .map(|line| format!("\n{}", indent(line, 2))),
+    );
     let masked = Mask::new(world, show_secrets).apply(&message);
     let mut lines: Vec<_> = masked.lines().map(shortened).collect();
     let quirks = profile

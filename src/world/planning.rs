@@ -9,7 +9,8 @@ use fleetlab_controller::sources::Credentials;
 use fleetlab_manifest::object::{Path, Step};
 use fleetlab_plan::cluster::Group;
 use fleetlab_plan::explain::Explanation;
-use fleetlab_plan::target::Choice;
+use fleetlab_plan::policy::Rules;
+use fleetlab_plan::target::{Chance, Choice, TEMPLATE_ERROR, Targeting};
 use fleetlab_plan::{Bundle, Cluster, Profile, read, spec};
 
 use super::{Target, World};
@@ -111,6 +112,38 @@ impl World {
                     _ => format!("over {} from {folder}{origin}", origin.value),
                 });
             }
+        }
+        Ok(lines)
+    }
+
+    /// Where each template that fails is written. A Bundle has no lines, so its status cannot say.
+    pub async fn failing_templates(&self, profile: &Profile) -> anyhow::Result<BTreeSet<String>> {
+        let hub = self.kube(&ClusterId::management());
+        let stored: Vec<api::Bundle> = hub.list(api::Bundle::RESOURCE, &Scope::all()).await?;
+        let mut lines = BTreeSet::new();
+        for stored in stored.iter().filter(|bundle| {
+            bundle
+                .status
+                .conditions
+                .message("Ready")
+                .contains("template")
+        }) {
+            let (bundle, repository) = self
+                .bundle_with_origins(&stored.metadata.key(), profile)
+                .await?;
+            let targeting = Targeting::new(&bundle, "", &Rules::default(), profile)?;
+            let clusters = self
+                .planned_clusters(Scope::namespace(&bundle.namespace))
+                .await?;
+            let errors = clusters
+                .iter()
+                .filter_map(|cluster| targeting.deployment(cluster, &Chance::default())?.err());
+            let places = errors
+                .filter(|error| error.rule == TEMPLATE_ERROR)
+                .filter_map(|error| error.place);
+            lines.extend(
+                places.map(|place| format!("the template that fails is at {repository}/{place}")),
+            );
         }
         Ok(lines)
     }

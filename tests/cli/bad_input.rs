@@ -112,3 +112,14 @@ fn what_cannot_run_exits_with_2() {
         1
     );
 }
+
+#[test]
+fn a_template_error_in_values() {
+    for action in ["${ if }", "${ .ClusterLabels.zone }"] {
+        let options = format!("helm:\n  values:\n    zone: {action}\n");
+        let files = "Given repository \"shop\" has the files of \"web\"";
+        let sandbox = Sandbox::with_feature(format!("{SHOP}Scenario: s\n{files}\n{DEPLOYS}"));
+        let run = sandbox.file("web/fleet.yaml", options).run(&["test"]);
+        run.expect(1, &["helm.values.zone", "shop/fleet.yaml:3"]);
+    }
+}
