@@ -66,6 +66,7 @@ pub fn run(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
     }
 
     let options = Options {
+        audit: None,
         seed: args.seed,
         show_secrets: args.show_secrets,
         keep_journal: args.journal,

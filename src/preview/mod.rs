@@ -4,6 +4,7 @@
 //! their deployments. Two rules hold throughout. What rests on an assumption is never an error, and
 //! what could not be evaluated is an outcome of its own.
 
+pub(crate) mod audit;
 pub mod check;
 pub mod diff;
 pub mod explain;

@@ -36,6 +36,9 @@ pub struct Options {
     pub show_secrets: bool,
     /// Keeps the journal of writes in the outcome.
     pub keep_journal: bool,
+    /// Fails a scenario whose clusters end up otherwise than `render` says, and counts the
+    /// deployments compared.
+    pub audit: Option<&'static AtomicUsize>,
     /// Real clusters to run on, in place of the simulator.
     pub venue: Option<Arc<dyn Venue>>,
     /// Leaves real clusters up after a failure.
@@ -137,6 +140,11 @@ fn run_here(
             // Ctrl-C also reaches the child processes, whose death may be noticed first.
             verdict = play(&mut world, case, profile, options) => if interrupt::has_come() { interrupted() } else { verdict },
         };
+        if let (Verdict::Passed, Some(compared)) = (&verdict, options.audit) {
+            let audit = crate::preview::audit::audit(&world, profile).await?;
+            compared.fetch_add(audit.compared, Ordering::Relaxed);
+            anyhow::ensure!(audit.disagreements.is_empty(), "`render` disagrees:\n{}", audit.disagreements.join("\n"));
+        }
         let mask = |world: &World| Mask::new(world, options.show_secrets);
         let mut journal = Vec::new();
         if options.keep_journal {

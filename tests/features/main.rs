@@ -1,6 +1,8 @@
 //! Runs `features/` under `cargo test`: a test for each scenario, and one for the proof of its
 //! `@fails-with` tags. The first scenario of each file is also checked to be repeatable.
+//! `--ignored` checks that every scenario ends with what `fleetlab render` predicts.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use fleetlab::report;
@@ -10,6 +12,9 @@ use fleetlab_plan::Profile;
 use libtest_mimic::{Arguments, Failed, Trial};
 
 static STEPS: LazyLock<Steps> = LazyLock::new(Steps::default);
+
+/// How many deployments have been compared with their previews.
+static AUDITED: AtomicUsize = AtomicUsize::new(0);
 
 /// A scenario, and its run with no quirk, which its tests share.
 struct Subject {
@@ -45,6 +50,17 @@ impl Subject {
             Ok(())
         } else {
             Err(flaws.join("\n\n").into())
+        }
+    }
+
+    fn agrees_with_render(&self) -> Result<(), Failed> {
+        let options = Options {
+            audit: Some(&AUDITED),
+            ..Options::default()
+        };
+        match runner::run(&self.case, &Profile::fleetlab(), &options).verdict {
+            Verdict::Failed(failure) => Err(failure.message.into()),
+            Verdict::Passed | Verdict::Skipped(_) => Ok(()),
         }
     }
 
@@ -105,6 +121,19 @@ fn main() -> anyhow::Result<std::process::ExitCode> {
         if opens_file {
             add("journal: ", Subject::is_repeatable);
         }
+        let audit = Trial::test(format!("render: {name}"), move || {
+            subject.agrees_with_render()
+        });
+        trials.push(audit.with_ignored_flag(true));
     }
-    Ok(libtest_mimic::run(&arguments, trials).exit_code())
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    if (arguments.ignored || arguments.include_ignored) && !arguments.list {
+        let audited = AUDITED.load(Ordering::Relaxed);
+        println!("{audited} deployments were compared with `render`");
+        anyhow::ensure!(
+            audited > 0 || arguments.filter.is_some(),
+            "nothing was compared with `render`"
+        );
+    }
+    Ok(conclusion.exit_code())
 }

@@ -39,7 +39,7 @@ pub struct Member {
 }
 
 /// An entry of the project's `downstream`.
-#[derive(PartialEq)]
+#[derive(Default, PartialEq)]
 pub struct Given {
     clusters: Selector,
     kube_version: Option<KubeVersion>,
@@ -55,6 +55,18 @@ impl Member {
     /// The minor version of Kubernetes 1.
     pub fn minor(&self) -> u32 {
         self.kube_version.minor.parse().unwrap_or(NEWEST_MINOR)
+    }
+
+    /// Has it start out with these objects too.
+    pub fn give(&mut self, objects: Vec<Value>) {
+        let objects = objects
+            .into_iter()
+            .map(|object| (ObjectId::of(&object), Arc::new(object)))
+            .collect();
+        self.given.push(Arc::new(Given {
+            objects,
+            ..Given::default()
+        }));
     }
 
     /// The objects that the project file puts on it.
