@@ -12,6 +12,7 @@
 //! # Ok::<(), yaml::Error>(())
 //! ```
 
+mod budget;
 mod comments;
 mod cursor;
 mod emit;
@@ -25,6 +26,7 @@ mod stream;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use budget::{Budget, MAX_NODES};
 pub use comments::{TrailingComment, trailing_comments};
 pub use emit::{to_string, to_string_indented};
 pub use encoding::decode;
@@ -87,20 +89,21 @@ impl Dialect {
 
     /// Reads every document that is not empty or null.
     pub fn parse_all(self, source: &[u8]) -> Result<Vec<Value>, Error> {
-        let mut documents: Vec<Value> = Parser::new(&decode(source)?, self)?.all()?;
+        let mut documents: Vec<Value> =
+            Parser::new(&decode(source)?, self, &mut Budget::default())?.all()?;
         documents.retain(|document| !document.is_null());
         Ok(documents)
     }
 
     /// Reads every document, empty ones too, with positions.
     pub fn parse_nodes(self, source: &[u8]) -> Result<Vec<Node>, Error> {
-        Parser::new(&decode(source)?, self)?.all()
+        Parser::new(&decode(source)?, self, &mut Budget::default())?.all()
     }
 }
 
 /// Reads the first document as Helm does, ignoring what follows it. An empty text is null.
 pub fn parse(source: impl AsRef<[u8]>) -> Result<Value, Error> {
-    first_value(source.as_ref())
+    Budget::default().parse(source.as_ref())
 }
 
 /// Reads every document that is not empty or null, as Helm does.
@@ -129,10 +132,6 @@ pub fn from_slice<T: DeserializeOwned>(source: impl AsRef<[u8]>) -> Result<T, Er
 }
 
 // Not generic, so that the parser is compiled once, here, and not in every caller.
-fn first_value(source: &[u8]) -> Result<Value, Error> {
-    Parser::new(&decode(source)?, Dialect::Helm)?.first()
-}
-
 fn first_node(source: &[u8]) -> Result<Node, Error> {
-    Parser::new(&decode(source)?, Dialect::Helm)?.first()
+    Parser::new(&decode(source)?, Dialect::Helm, &mut Budget::default())?.first()
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Error, decode, parse};
+use super::{Budget, Error, decode};
 
 /// Cuts a text at lines that start with `---`. Each piece comes with the number of lines before it.
 pub fn split_documents(text: &str) -> Result<Vec<(usize, &str)>, Error> {
@@ -38,18 +38,19 @@ pub fn parse_manifests(source: impl AsRef<[u8]>) -> Result<Vec<Value>, Error> {
 fn manifests(text: &str) -> Result<Vec<Value>, Error> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     if text.trim_start().starts_with('{')
+        && Budget::default().spend_on_json(text.as_bytes()).is_ok()
         && let Ok(objects) = serde_json::Deserializer::from_str(text)
             .into_iter()
             .collect()
     {
         return Ok(objects);
     }
-    let mut objects = Vec::new();
+    let (mut objects, mut budget) = (Vec::new(), Budget::default());
     for (lines_before, document) in split_documents(text)? {
         let parsed = if document.ends_with('\n') {
-            parse(document)
+            budget.parse(document.as_bytes())
         } else {
-            parse(format!("{document}\n"))
+            budget.parse(format!("{document}\n").as_bytes())
         };
         match parsed {
             Ok(Value::Null) => {}

@@ -251,3 +251,24 @@ fn trailing_comments_come_with_their_scalar() {
         ]
     );
 }
+
+#[test]
+fn a_budget_counts_the_nodes_of_all_its_texts() {
+    let mut budget = yaml::Budget::new(12);
+    budget.parse(b"a: [{b: 1}, 2]").unwrap();
+    assert_eq!(budget.spent(), 7);
+    let error = budget.parse(b"- 1\n- 2\n- 3\n- 4\n- 5\n- 6\n").unwrap_err();
+    assert_eq!(error.message, "past the limit of 12 nodes in all");
+    assert!(
+        yaml::Budget::new(12)
+            .parse(b"[&a [1, 2, 3], *a, *a]")
+            .is_err()
+    );
+}
+
+#[test]
+fn too_many_nodes_are_refused_in_json_too() {
+    let text = format!(r#"{{"a": [{}[]]}}"#, "[],".repeat(yaml::MAX_NODES));
+    let error = yaml::parse_manifests(text).map(drop).unwrap_err();
+    assert!(error.message.contains("limit of 1000000 nodes"), "{error}");
+}

@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use fleetlab_manifest::{Files, yaml};
+use fleetlab_manifest::Files;
+use fleetlab_manifest::yaml::Budget;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::aliases::Aliases;
 use super::archive::{MAX_CHART_BYTES, unpack_within};
 use super::layout::Layouts;
 use super::schema::Schema;
@@ -53,7 +53,7 @@ impl Chart {
             files,
             0,
             &mut { MAX_CHART_BYTES },
-            &mut Aliases::default(),
+            &mut Budget::default(),
         )?)))
     }
 
@@ -65,7 +65,7 @@ impl Chart {
             &files,
             0,
             &mut allowance,
-            &mut Aliases::default(),
+            &mut Budget::default(),
         )?)))
     }
 
@@ -142,7 +142,7 @@ impl Loaded {
         files: &Files,
         depth: usize,
         allowance: &mut u64,
-        aliases: &mut Aliases,
+        budget: &mut Budget,
     ) -> Result<Self, Error> {
         if depth > MAX_DEPTH {
             return Err(Error::Other(format!(
@@ -166,24 +166,26 @@ impl Loaded {
                 &**path,
                 "Chart.yaml" | "Chart.lock" | "requirements.yaml" | "requirements.lock"
             );
-            if describes && content.contains(&b'&') {
-                let added = Aliases::added(&content, &yaml::parse(&content).map_err(in_file)?);
-                aliases
-                    .count(added)
-                    .map_err(|message| Error::file(path, None, message))?;
-            }
-            if describes && path.ends_with(".lock") {
-                let locked = Dependency::parse_list(&content).map_err(in_file)?;
-                chart.lock = Some((yaml::parse(&content).map_err(in_file)?, locked));
+            if describes {
+                let described = budget.parse(&content).map_err(in_file)?;
+                if path.ends_with(".lock") {
+                    let locked = Dependency::parse_list(&content).map_err(in_file)?;
+                    chart.lock = Some((described, locked));
+                }
             }
             match (&**path, path.strip_prefix("charts/")) {
                 ("Chart.yaml" | "Chart.lock", _) => {}
                 ("requirements.yaml" | "requirements.lock", _)
                     if chart.metadata.api_version != "v1" => {}
                 ("values.yaml", _) => {
-                    chart.values = parse_values_within(&content, aliases).map_err(in_file)?
+                    chart.values = parse_values_within(&content, budget).map_err(in_file)?
                 }
-                ("values.schema.json", _) => chart.schema = Some(Schema::new(content)),
+                ("values.schema.json", _) => {
+                    budget
+                        .spend_on_json(&content)
+                        .map_err(|message| Error::file(path, None, message))?;
+                    chart.schema = Some(Schema::new(content));
+                }
                 _ if path.starts_with("templates/") => {
                     chart.templates.push(Source {
                         path: path.clone(),
@@ -209,7 +211,7 @@ impl Loaded {
                 Some(archive) if name.ends_with(".tgz") => unpack_within(archive, allowance),
                 _ => Ok(files),
             };
-            let subchart = files.and_then(|files| Self::new(&files, depth + 1, allowance, aliases));
+            let subchart = files.and_then(|files| Self::new(&files, depth + 1, allowance, budget));
             chart
                 .subcharts
                 .push(subchart.map_err(|error| error.below(&format!("charts/{name}")))?);

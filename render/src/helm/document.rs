@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use fleetlab_manifest::yaml;
+use fleetlab_manifest::yaml::{self, Budget};
 use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Error;
-use super::aliases::Aliases;
 use super::metadata::scalar_text;
 use super::order::install_rank;
 
@@ -91,20 +90,23 @@ pub struct Sorted {
 
 /// Splits and parses what the template `source` wrote.
 pub fn split(source: &str, text: &str) -> Result<Vec<Document>, Error> {
-    let parsed = split_again(
-        &source.into(),
-        text.as_bytes(),
-        &[],
-        &mut Aliases::default(),
-    )?;
+    split_within(source, text, &mut Budget::default())
+}
+
+pub(super) fn split_within(
+    source: &str,
+    text: &str,
+    budget: &mut Budget,
+) -> Result<Vec<Document>, Error> {
+    let parsed = split_again(&source.into(), text.as_bytes(), &[], budget)?;
     Ok(parsed.into_iter().map(|parsed| parsed.document).collect())
 }
 
-/// A document, and how many nodes its aliases added.
+/// A document, and how many nodes it has.
 #[derive(Clone, Debug)]
 pub(super) struct Parsed {
     pub document: Document,
-    aliased: usize,
+    nodes: usize,
 }
 
 /// Like [`split`], but shares each document that is as it was `before`.
@@ -112,20 +114,19 @@ pub(super) fn split_again(
     source: &Arc<str>,
     output: &[u8],
     before: &[Parsed],
-    aliases: &mut Aliases,
+    budget: &mut Budget,
 ) -> Result<Vec<Parsed>, Error> {
-    let mut read = |index: usize, text: &[u8]| {
-        let parsed = match before.get(index) {
-            Some(same) if same.document.text.as_bytes() == text => same.clone(),
-            _ => parse(source, text).map(|document| Parsed {
-                aliased: Aliases::added(text, &document.object),
-                document,
-            })?,
-        };
-        aliases
-            .count(parsed.aliased)
-            .map_err(|message| (1, message))?;
-        Ok(parsed)
+    let mut read = |index: usize, text: &[u8]| match before.get(index) {
+        Some(same) if same.document.text.as_bytes() == text => {
+            budget.spend(same.nodes).map_err(|message| (1, message))?;
+            Ok(same.clone())
+        }
+        _ => {
+            let spent = budget.spent();
+            let document = parse(source, text, budget)?;
+            let nodes = budget.spent() - spent;
+            Ok(Parsed { document, nodes })
+        }
     };
     let located = |offset: usize, (line, message): (usize, String)| {
         let line = line + memchr::memchr_iter(b'\n', &output[..offset]).count();
@@ -170,8 +171,10 @@ fn pieces(output: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
 }
 
 /// The error has a line of `text`.
-fn parse(source: &Arc<str>, text: &[u8]) -> Result<Document, (usize, String)> {
-    let object = yaml::parse(text).map_err(|error| (error.line, error.message))?;
+fn parse(source: &Arc<str>, text: &[u8], budget: &mut Budget) -> Result<Document, (usize, String)> {
+    let object = budget
+        .parse(text)
+        .map_err(|error| (error.line, error.message))?;
     let is_map = |value: &Value| value.is_object() || value.is_null();
     let is_text = |value: &Value| !value.is_object() && !value.is_array();
     let metadata = &object["metadata"];

@@ -27,10 +27,13 @@ pub struct IndexEntry {
 
 impl Index {
     const FILE: &str = "index.yaml";
+    /// A large repository lists every version of hundreds of charts.
+    const MOST_NODES: usize = 10 * yaml::MAX_NODES;
 
     /// Reads an `index.yaml`, which may be JSON. Entries without a valid version are left out.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let root = serde_json::from_str(text).or_else(|_| yaml::parse(text));
+        let root = serde_json::from_str(text)
+            .or_else(|_| yaml::Budget::new(Self::MOST_NODES).parse(text.as_bytes()));
         let root: Value = root.map_err(|error| Error::yaml(Self::FILE, error))?;
         if root["apiVersion"].is_null() {
             return Err(Error::file(

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bytes::Bytes;
-use fleetlab_manifest::yaml;
+use fleetlab_manifest::yaml::{self, Budget};
 
-use super::aliases::Aliases;
 use super::chart::{Loaded, Source};
-use super::document::{Parsed, split_again};
+use super::document::{Parsed, split_again, split_within};
 use super::instance::Instance;
 use super::render::OPTIONS;
 use super::{Document, Error};
@@ -52,6 +51,8 @@ pub struct Crd {
     pub source: String,
     pub text: Bytes,
     documents: Arc<OnceLock<Result<Vec<Document>, Error>>>,
+    /// Shared by all such files of a layout.
+    budget: Arc<Mutex<Budget>>,
 }
 
 impl Crd {
@@ -60,17 +61,18 @@ impl Crd {
         let parsed = self.documents.get_or_init(|| {
             let text =
                 yaml::decode(&self.text).map_err(|error| Error::yaml(&self.source, error))?;
-            super::split(&self.source, &text)
+            let mut budget = self.budget.lock().unwrap_or_else(PoisonError::into_inner);
+            split_within(&self.source, &text, &mut budget)
         });
         parsed.as_deref().map_err(Clone::clone)
     }
 }
 
 impl Page {
-    pub fn documents(&self, output: &[u8], aliases: &mut Aliases) -> Result<Arc<[Parsed]>, Error> {
+    pub fn documents(&self, output: &[u8], budget: &mut Budget) -> Result<Arc<[Parsed]>, Error> {
         let latest = || self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let before = latest().clone();
-        let documents: Arc<[Parsed]> = split_again(&self.name, output, &before, aliases)?.into();
+        let documents: Arc<[Parsed]> = split_again(&self.name, output, &before, budget)?.into();
         *latest() = documents.clone();
         Ok(documents)
     }
@@ -113,6 +115,7 @@ fn is_partial(path: &str) -> bool {
 impl Layout {
     fn new(charts: &[(String, &Loaded)]) -> Result<Self, Error> {
         let mut layout = Self::default();
+        let crd_budget = Arc::default();
         let mut templates = BTreeMap::<(usize, Arc<str>), (usize, &Source)>::new();
         for (index, (path, chart)) in charts.iter().enumerate() {
             let is_library = chart.metadata.chart_type == "library";
@@ -124,7 +127,7 @@ impl Layout {
                 let name = format!("{path}/{}", source.path);
                 templates.insert((name.matches('/').count(), name.into()), (index, source));
             }
-            layout.crds.extend(crds(path, chart));
+            layout.crds.extend(crds(path, chart, &crd_budget));
         }
         // Subcharts often bring copies of one library.
         let mut compiled = Table::<&Bytes, &Arc<Unit>>::default();
@@ -165,7 +168,7 @@ impl Layout {
 }
 
 /// In the order in which a walk of the folder meets them.
-fn crds(path: &str, chart: &Loaded) -> Vec<Crd> {
+fn crds(path: &str, chart: &Loaded, budget: &Arc<Mutex<Budget>>) -> Vec<Crd> {
     let is_manifest = |file: &str| {
         let extension = file.rsplit_once('.').map_or("", |(_, extension)| extension);
         ["yaml", "yml", "json"]
@@ -181,6 +184,7 @@ fn crds(path: &str, chart: &Loaded) -> Vec<Crd> {
             source: format!("{path}/{file}"),
             text: text.clone(),
             documents: Arc::default(),
+            budget: budget.clone(),
         })
         .collect();
     crds.sort_by(|a, b| a.source.split('/').cmp(b.source.split('/')));

@@ -16,7 +16,6 @@
 //! # Ok::<(), fleetlab_render::helm::Error>(())
 //! ```
 
-mod aliases;
 mod archive;
 mod capabilities;
 mod chart;

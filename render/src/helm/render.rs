@@ -1,8 +1,8 @@
 //! One render, from inputs to sorted documents.
 
 use fleetlab_manifest::version::{Range, Version};
+use fleetlab_manifest::yaml::Budget;
 
-use super::aliases::Aliases;
 use super::chart::Loaded;
 use super::coalesce::{Nulls, coalesce};
 use super::context::Context;
@@ -72,7 +72,7 @@ pub(super) fn render(chart: &Loaded, inputs: &Inputs<'_>) -> Result<Outcome, Err
 
     let mut notes = String::new();
     let mut outputs = Vec::new();
-    let mut aliases = Aliases::default();
+    let mut budget = Budget::default();
     // A template that fails says more than the broken YAML of one that ran before it.
     let mut broken = None;
     for page in &layout.pages {
@@ -93,7 +93,7 @@ pub(super) fn render(chart: &Loaded, inputs: &Inputs<'_>) -> Result<Outcome, Err
             && !output.trim_ascii().is_empty()
             && broken.is_none()
         {
-            match page.documents(&output, &mut aliases) {
+            match page.documents(&output, &mut budget) {
                 Ok(documents) => outputs.push((page.rank, documents)),
                 Err(error) => broken = Some(error),
             }

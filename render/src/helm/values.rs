@@ -1,19 +1,18 @@
 //! Values as users give them: in files, and with `--set`.
 
-use fleetlab_manifest::yaml;
+use fleetlab_manifest::yaml::{self, Budget};
 use serde_json::{Value, json};
 
 use super::Error;
-use super::aliases::Aliases;
 
 /// Reads a values file. Later documents are merged over earlier ones.
 pub fn parse_values(source: &[u8]) -> Result<Value, yaml::Error> {
-    parse_values_within(source, &mut Aliases::default())
+    parse_values_within(source, &mut Budget::default())
 }
 
 pub(super) fn parse_values_within(
     source: &[u8],
-    aliases: &mut Aliases,
+    budget: &mut Budget,
 ) -> Result<Value, yaml::Error> {
     let mut values = json!({});
     for (lines_before, text) in yaml::split_documents(&yaml::decode(source)?)? {
@@ -22,9 +21,9 @@ pub(super) fn parse_values_within(
             ..error
         };
         let ended = if text.ends_with('\n') {
-            yaml::parse(text)
+            budget.parse(text.as_bytes())
         } else {
-            yaml::parse(format!("{text}\n"))
+            budget.parse(format!("{text}\n").as_bytes())
         };
         let wrong = |message| {
             located(yaml::Error {
@@ -34,9 +33,6 @@ pub(super) fn parse_values_within(
             })
         };
         let document = ended.map_err(located)?;
-        aliases
-            .count(Aliases::added(text.as_bytes(), &document))
-            .map_err(wrong)?;
         match document {
             Value::Null => {}
             Value::Object(_) => merge_values(&mut values, document),

@@ -61,6 +61,23 @@ fn a_schema_error_leaves_the_value_out() {
 }
 
 #[test]
+fn a_schema_s_patterns_are_go_s() {
+    for dialect in ["http://json-schema.org/draft-07/schema#", ""] {
+        let schema =
+            json!({"$schema": dialect, "properties": {"a": {"pattern": r"^[[:alpha:]]+\z"}}});
+        let chart = Chart::load(&files(&format!("-- values.schema.json\n{schema}"))).unwrap();
+        render(&chart, &json!({"a": "x"})).unwrap();
+        let error = render(&chart, &json!({"a": "hunter2"}))
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.contains("at '/a': value does not match pattern") && !error.contains("hunter2"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
 fn a_schema_that_needs_a_download_is_skipped_with_a_warning() {
     let chart = Chart::load(&files(
         "-- values.schema.json\n{\"$ref\": \"https://charts.test/schema.json\"}",

@@ -7,7 +7,7 @@ use fleetlab_render::template::{Entropy, Functions, Options, Template};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{chart_with_notes, files, render};
 
@@ -206,10 +206,10 @@ fn no_function_panics_on_odd_arguments() {
 }
 
 #[test]
-fn aliases_count_over_all_documents() {
+fn nodes_count_over_all_documents() {
     let tenfold = |name: &str| format!("[{}]", [name; 10].join(","));
     let [a, b, c, d] = ["1", "*a", "*b", "*c"].map(tenfold);
-    let documents = format!("---\n{{a: &a {a}, b: &b {b}, c: &c {c}, d: {d}}}\n").repeat(30);
+    let documents = format!("---\n{{a: &a {a}, b: &b {b}, c: &c {c}, d: {d}}}\n").repeat(100);
     for path in ["values.yaml", "templates/a.yaml"] {
         let chart = Chart::load(&files(&format!("-- {path}\n{documents}")));
         let error = chart
@@ -218,8 +218,63 @@ fn aliases_count_over_all_documents() {
             .unwrap_err()
             .to_string();
         assert!(
-            error.contains(path) && error.contains("aliases add more than the limit"),
+            error.contains(path) && error.contains("limit of 1000000 nodes"),
             "{error}"
         );
     }
+}
+
+#[test]
+fn hashes_and_keys_are_paid_for_before_they_are_made() {
+    // A certificate that is never read costs 10,000 steps and no time.
+    let after = |unread: u32, action: &str| {
+        format!(
+            r#"{{{{ range {unread} }}}}{{{{ $_ := genCA "a" 1 }}}}{{{{ end }}}}{{{{ {action} }}}}"#
+        )
+    };
+    assert!(outcome(&after(1960, "1")).is_ok());
+    assert_refused(
+        "work",
+        &[
+            &after(1960, r#"bcrypt "a""#),
+            &after(1960, r#"(genCA "a" 1).Cert"#),
+            &after(1610, r#"genPrivateKey "rsa""#),
+        ],
+    );
+}
+
+fn validate(schema: &Value, values: &Value) -> Result<(), String> {
+    let chart = Chart::load(&files(&format!("-- values.schema.json\n{schema}"))).unwrap();
+    render(&chart, values)
+        .map(drop)
+        .map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_schema_s_references_cannot_multiply_without_end() {
+    let chain = |keyword: &str, links: usize, width: usize| {
+        let mut schema =
+            json!({"$ref": "#/$defs/a0", "$defs": {format!("a{links}"): {"type": "string"}}});
+        for link in 0..links {
+            let next = json!({"$ref": format!("#/$defs/a{}", link + 1)});
+            schema["$defs"][format!("a{link}")] = json!({keyword: vec![next; width]});
+        }
+        validate(&schema, &json!({})).unwrap_err()
+    };
+    for keyword in ["allOf", "anyOf", "oneOf"] {
+        assert!(chain(keyword, 30, 2).contains("limit of 200000 checks"));
+    }
+    assert!(chain("allOf", 300, 1).contains("limit of 500 subschemas"));
+    assert!(chain("allOf", 3, 2).contains("is not of type"));
+
+    let branch = json!({"properties": {"a": {"$ref": "#"}}});
+    let schema = json!({"allOf": [branch, branch]});
+    let nested = |levels| (0..levels).fold(json!({}), |inner, _| json!({"a": inner}));
+    assert_eq!(validate(&schema, &nested(5)), Ok(()));
+    assert!(
+        validate(&schema, &nested(40))
+            .unwrap_err()
+            .contains("limit of 200000 checks")
+    );
+    assert_eq!(validate(&json!({"$ref": "#"}), &json!({})), Ok(()));
 }

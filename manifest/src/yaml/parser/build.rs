@@ -35,8 +35,18 @@ pub(super) enum EntryKey {
 impl<'a, T: Tree> Parser<'a, T> {
     pub(super) fn descend(&mut self) -> Result<(), Error> {
         self.depth += 1;
-        self.weight += 1;
+        self.grow(1)?;
         self.reach(self.depth)
+    }
+
+    fn grow(&mut self, weight: usize) -> Result<(), Error> {
+        self.weight += weight;
+        self.afford(weight)
+    }
+
+    fn afford(&mut self, weight: usize) -> Result<(), Error> {
+        let spent = self.budget.spend(weight);
+        spent.map_err(|message| self.cursor.error(message))
     }
 
     fn reach(&mut self, depth: usize) -> Result<(), Error> {
@@ -57,7 +67,7 @@ impl<'a, T: Tree> Parser<'a, T> {
                 "excessive aliasing: past the limit of {limit} nodes"
             ))
         })?;
-        Ok(())
+        self.afford(weight)
     }
 
     pub(super) fn alias(&mut self) -> Result<Content<'a, T>, Error> {
@@ -90,7 +100,7 @@ impl<'a, T: Tree> Parser<'a, T> {
                 return Ok((anchored.content, anchored.tag));
             }
             Content::Alias(_) => return Err(self.cursor.error("an alias takes no anchor or tag")),
-            Content::Scalar(ref scalar) => self.weight += 1 + scalar.text.len() / 64,
+            Content::Scalar(ref scalar) => self.grow(1 + scalar.text.len() / 64)?,
             Content::Collection(_) => {}
         }
         if let Some(anchor) = properties.anchor {

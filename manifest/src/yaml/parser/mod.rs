@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use super::cursor::Cursor;
 use super::encoding::refuse_control_characters;
 use super::scalars::Scalar;
-use super::{Dialect, Error, Key, MAX_ALIASED_NODES};
+use super::{Budget, Dialect, Error, Key, MAX_ALIASED_NODES};
 use build::{Anchored, Content};
 use properties::Properties;
 use tree::Tree;
@@ -32,10 +32,11 @@ pub(super) struct Parser<'a, T> {
     /// The size of everything built so far, in the unit of [`MAX_ALIASED_NODES`].
     weight: usize,
     alias_budget: usize,
+    budget: &'a mut Budget,
 }
 
 impl<'a, T: Tree> Parser<'a, T> {
-    pub fn new(text: &'a str, dialect: Dialect) -> Result<Self, Error> {
+    pub fn new(text: &'a str, dialect: Dialect, budget: &'a mut Budget) -> Result<Self, Error> {
         refuse_control_characters(text)?;
         Ok(Self {
             cursor: Cursor::new(text),
@@ -48,6 +49,7 @@ impl<'a, T: Tree> Parser<'a, T> {
             deepest: 0,
             weight: 0,
             alias_budget: MAX_ALIASED_NODES + text.len(),
+            budget,
         })
     }
 

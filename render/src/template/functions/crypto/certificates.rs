@@ -49,9 +49,9 @@ fn private_key<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Value<'a>> {
     let seed = m.random().random();
     let afford = |steps| m.heap.spend(steps);
     m.string(match &*a[0].text() {
-        "" | "rsa" => afford(4 * COSTLY_STEPS).map(|()| keys::rsa(seed, 4096))?,
-        "dsa" => afford(4 * COSTLY_STEPS).map(|()| keys::dsa(seed))?,
-        "ecdsa" => afford(COSTLY_STEPS / 20).and_then(|()| keys::ecdsa(seed))?,
+        "" | "rsa" => afford(8 * COSTLY_STEPS).map(|()| keys::rsa(seed, 4096))?,
+        "dsa" => afford(8 * COSTLY_STEPS).map(|()| keys::dsa(seed))?,
+        "ecdsa" => afford(COSTLY_STEPS / 50).and_then(|()| keys::ecdsa(seed))?,
         "ed25519" => afford(100).map(|()| keys::ed25519(seed))?,
         other => format!("Unknown type {other}"),
     })
@@ -65,7 +65,7 @@ fn fields<'a>(heap: &'a Heap, certificate: &[u8], key: &[u8]) -> Vec<Field<'a>> 
 }
 
 fn custom<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Value<'a>> {
-    m.heap.spend(COSTLY_STEPS / 20)?;
+    m.heap.spend(COSTLY_STEPS / 50)?;
     let certificate =
         decode_base64(a[0].bytes()).map_err(|_| "unable to decode base64 certificate")?;
     let key = decode_base64(a[1].bytes()).map_err(|_| "unable to decode base64 private key")?;
@@ -142,7 +142,7 @@ impl<'a> Request<'a> {
 
     /// Checks what could be wrong now, and leaves the rest for later.
     fn defer(self, heap: &'a Heap) -> Result<Value<'a>> {
-        heap.spend(COSTLY_STEPS / 20)?;
+        heap.spend(COSTLY_STEPS / 50)?;
         self.parameters(heap)?;
         self.key.map(|key| parse_key(key.bytes())).transpose()?;
         Ok(Record::lazy(heap, TYPE_NAME, move || self.issue(heap)).into_value())

@@ -5,5 +5,6 @@ mod keys;
 pub(super) mod passwords;
 mod primes;
 
-/// What making a key or hashing a password counts for in a run's budget.
-const COSTLY_STEPS: usize = 200_000;
+/// What making a key or hashing a password counts for in a run's budget, in which a step takes
+/// about a tenth of a microsecond.
+const COSTLY_STEPS: usize = 500_000;

@@ -1,5 +1,8 @@
 //! `values.schema.json`.
 
+mod pattern;
+mod work;
+
 use std::fmt::Write;
 use std::sync::OnceLock;
 
@@ -12,6 +15,9 @@ use super::Error;
 use super::instance::Instance;
 use crate::template::heap::Heap;
 use crate::template::value::{Map, Numbers, Value};
+use work::Graph;
+
+const URI: &str = "file:///values.schema.json";
 
 /// A schema, compiled when a render first needs it.
 #[derive(Debug)]
@@ -22,7 +28,7 @@ pub(super) struct Schema {
 
 #[derive(Debug)]
 enum Compiled {
-    Ready(Validator),
+    Ready(Validator, Graph),
     /// It refers to another document, which Helm would download.
     Incomplete(String),
     Broken(String),
@@ -52,14 +58,18 @@ impl Schema {
             ("2019-09", Draft::Draft201909),
         ];
         let draft = drafts.into_iter().find(|(name, _)| dialect.contains(name));
-        let options =
-            jsonschema::options().with_draft(draft.map_or(Draft::Draft202012, |(_, draft)| draft));
-        match options
-            .with_base_uri("file:///values.schema.json")
+        let draft = draft.map_or(Draft::Draft202012, |(_, draft)| draft);
+        match jsonschema::options()
+            .with_draft(draft)
+            .with_keyword("pattern", pattern::compile)
+            .with_base_uri(URI)
             .offline()
             .build(&schema)
         {
-            Ok(validator) => Compiled::Ready(validator),
+            Ok(validator) => match Graph::new(&schema, draft, URI) {
+                Ok(graph) => Compiled::Ready(validator, graph),
+                Err(error) => Compiled::Broken(error.to_string()),
+            },
             Err(error) => match error.kind() {
                 ValidationErrorKind::Referencing(jsonschema::ReferencingError::Unretrievable {
                     uri,
@@ -99,8 +109,11 @@ pub(super) fn validate<'a>(
             continue;
         };
         let problems = match schema.compiled.get_or_init(|| schema.compile()) {
-            Compiled::Ready(validator) => {
+            Compiled::Ready(validator, graph) => {
                 let values = Value::Map(values).to_json(heap, Numbers::Integers)?;
+                graph.afford(&values).map_err(|excess| {
+                    Error::Other(format!("the values.schema.json of {name} {excess}"))
+                })?;
                 if validator.is_valid(&values) {
                     continue;
                 }

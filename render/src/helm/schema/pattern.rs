@@ -1,0 +1,37 @@
+//! The keyword `pattern`, in Go's syntax as Helm reads it.
+
+use fleetlab_manifest::go_regex::{self, Regex};
+use jsonschema::paths::Location;
+use jsonschema::{Keyword, ValidationError};
+use serde_json::{Map, Value};
+
+struct Pattern {
+    source: String,
+    regex: Regex,
+}
+
+pub(super) fn compile<'a>(
+    _: &'a Map<String, Value>,
+    pattern: &'a Value,
+    _: Location,
+) -> Result<Box<dyn for<'i> Keyword<'i>>, ValidationError<'a>> {
+    let source = pattern.as_str().unwrap_or_default().to_owned();
+    match go_regex::compile(&source) {
+        Ok(regex) => Ok(Box::new(Pattern { source, regex })),
+        Err(error) => Err(ValidationError::custom(error.to_string())),
+    }
+}
+
+impl<'i> Keyword<'i> for Pattern {
+    fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
+        if self.is_valid(value) {
+            return Ok(());
+        }
+        let message = format!("value does not match pattern '{}'", self.source);
+        Err(ValidationError::custom(message))
+    }
+
+    fn is_valid(&self, value: &'i Value) -> bool {
+        value.as_str().is_none_or(|text| self.regex.is_match(text))
+    }
+}
