@@ -5,6 +5,7 @@ mod delete;
 mod discovery;
 mod list;
 mod media;
+mod priority;
 mod request;
 mod route;
 mod state;

@@ -173,6 +173,9 @@ impl Server<'_> {
             (_, "attach" | "binding" | "exec" | "log" | "portforward" | "proxy") => Err(
                 Status::not_simulated(format!("{}/{subresource}", kind.plural)),
             ),
+            (_, "ephemeralcontainers" | "resize") if verb != "get" => Err(Status::not_simulated(
+                format!("{}/{subresource}", kind.plural),
+            )),
             ("bindings" | "componentstatuses", _) => Err(Status::not_simulated(&kind.plural)),
             (CRDS, _)
                 if kind.version == "v1beta1" && matches!(verb, "create" | "update" | "patch") =>

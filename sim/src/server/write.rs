@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{CONTROLLER_MANAGER, MAX_BODY_BYTES, Request, Server, Target};
 use crate::{
     auth::User,
-    catalog::{CRDS, Kind, NAMESPACES, SERVICES},
+    catalog::{CRDS, Kind, NAMESPACES, PODS, SERVICES},
     rules::{self, Change, FieldValidation, Proposal},
     status::{Cause, Status, Subject},
     storage::{Content, Object, Uid},
@@ -391,6 +391,9 @@ impl Server<'_> {
         is_discarded: bool,
     ) -> Result<(), Status> {
         self.prevent_escalation(write, old, new)?;
+        if old.is_none() && write.kind.is(PODS) {
+            self.resolve_priority(new);
+        }
         let mut spare =
             (is_discarded && write.kind.is(SERVICES)).then(|| self.cluster.addresses.clone());
         let addresses = spare.as_mut().unwrap_or(&mut self.cluster.addresses);

@@ -131,3 +131,77 @@ async fn an_object_cannot_grow_past_the_limits_patch_by_patch() {
         .await
         .fails(500, "request is too large");
 }
+
+fn with_rule(mut schema: Value, rule: Value) -> Value {
+    schema["x-kubernetes-validations"] = json!([rule]);
+    definition("widgets", schema)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rule_is_bounded_when_its_definition_is_written() {
+    let (_, api) = start();
+    let sum = |terms| format!("1{}>0", "+1".repeat(terms));
+    let nested = |levels| format!("{}true{}", "(".repeat(levels), ")".repeat(levels));
+    for (rule, message) in [
+        (json!({"rule": sum(20_000)}), "limit of 10000 bytes"),
+        (json!({"rule": sum(4_000)}), "deeper than the limit of 100"),
+        (
+            json!({"rule": "true", "messageExpression": sum(200)}),
+            "deeper than the limit of 100",
+        ),
+        (json!({"rule": nested(200)}), "compilation failed"),
+        (
+            json!({"rule": "Thing{a: 1} == self"}),
+            "undeclared reference to 'Thing'",
+        ),
+    ] {
+        api.post(CRDS, with_rule(open(), rule))
+            .await
+            .fails(422, message);
+    }
+    api.post(CRDS, with_rule(open(), json!({"rule": sum(98)})))
+        .await
+        .ok();
+    api.post(WIDGETS, widget(json!({"name": "a"}), json!({})))
+        .await
+        .ok();
+}
+
+#[tokio::test(start_paused = true)]
+async fn rules_are_run_only_within_the_budget() {
+    let numbers = json!({"type": "array", "items": {"type": "integer"}});
+    let schema = json!({"type": "object", "properties": {"few": numbers, "many": numbers}});
+    let spec = json!({"few": [1, 2, 3], "many": Vec::from_iter(0..1000)});
+    for (rule, fits) in [
+        (
+            "self.few.all(a, self.few.all(b, self.few.all(c, a+b+c >= 0)))",
+            true,
+        ),
+        (
+            "self.many.map(a, a + 1).filter(a, a in self.few).size() == 3",
+            true,
+        ),
+        (
+            "self.many.all(a, self.many.all(b, self.many.all(c, a+b+c >= 0)))",
+            false,
+        ),
+        (
+            "[self].all(s, s.many.all(a, s['many'].all(b, (s.many + [1]).all(c, true))))",
+            false,
+        ),
+        ("lists.range(1000000000).size() > 0", false),
+    ] {
+        let (_, api) = start();
+        api.post(CRDS, with_rule(schema.clone(), json!({"rule": rule})))
+            .await
+            .ok();
+        let reply = api
+            .post(WIDGETS, widget(json!({"name": "a"}), spec.clone()))
+            .await;
+        if fits {
+            reply.ok();
+        } else {
+            reply.fails(422, "running out of cost budget");
+        }
+    }
+}

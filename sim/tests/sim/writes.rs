@@ -146,3 +146,47 @@ async fn a_repeated_field_is_found_however_the_text_is_spaced() {
         .fails(400, r#"duplicate field "data.k""#);
     post(r#"{"k":"{\"k\":1,\"k\":2}"}"#).await.ok();
 }
+
+const PODS: &str = "/api/v1/namespaces/default/pods";
+
+fn pod(name: &str, class: &str) -> serde_json::Value {
+    let spec = json!({"priorityClassName": class, "containers": [{"name": "c", "image": "i"}]});
+    json!({"metadata": {"name": name}, "spec": spec})
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pod_gets_the_priority_of_its_class() {
+    let (_, api) = start();
+    assert_eq!(
+        api.post(PODS, pod("early", "")).await.ok()["spec"]["priority"],
+        0
+    );
+    for (name, value, is_default) in [("usual", 5, true), ("high", 9, false)] {
+        let class =
+            json!({"metadata": {"name": name}, "value": value, "globalDefault": is_default});
+        api.post("/apis/scheduling.k8s.io/v1/priorityclasses", class)
+            .await
+            .ok();
+    }
+    for (name, class, priority) in [
+        ("a", "", 5),
+        ("b", "high", 9),
+        ("c", "system-node-critical", 2_000_001_000),
+    ] {
+        assert_eq!(
+            api.post(PODS, pod(name, class)).await.ok()["spec"]["priority"],
+            priority
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pod_s_containers_are_neither_added_to_nor_resized() {
+    let (_, api) = start();
+    api.post(PODS, pod("a", "")).await.ok();
+    for subresource in ["ephemeralcontainers", "resize"] {
+        let path = format!("{PODS}/a/{subresource}");
+        api.get(&path).await.ok();
+        api.patch(&path, json!({})).await.fails(501, subresource);
+    }
+}
