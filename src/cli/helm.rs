@@ -24,17 +24,17 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Render a chart and print its manifests
-    #[command(allow_missing_positional = true)]
+    #[command(override_usage = "fleetlab helm template [OPTIONS] [NAME] <CHART>")]
     Template(Template),
 }
 
 #[derive(clap::Args)]
 struct Template {
-    /// The release's name
-    #[arg(default_value = "release-name")]
-    name: String,
+    /// The release's name, or the chart if nothing follows
+    #[arg(value_name = "NAME")]
+    first: PathBuf,
     /// A chart's folder or .tgz
-    chart: PathBuf,
+    chart: Option<PathBuf>,
     /// The release's namespace
     #[arg(short, long, default_value = "default")]
     namespace: String,
@@ -64,6 +64,23 @@ struct Template {
     /// Print only what these templates wrote, such as templates/service.yaml
     #[arg(short, long, value_name = "PATTERN")]
     show_only: Vec<String>,
+    #[command(flatten)]
+    _ignored: Ignored,
+}
+
+// Helm's flags that do not change the manifests of a local chart.
+#[derive(clap::Args)]
+struct Ignored {
+    #[arg(long, hide = true)]
+    debug: bool,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, value_parser = ["client", "true"])]
+    dry_run: Option<String>,
+    #[arg(long, hide = true)]
+    skip_crds: bool,
+    #[arg(long, hide = true)]
+    create_namespace: bool,
+    #[arg(long, hide = true)]
+    version: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -115,17 +132,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 impl Template {
     /// The chart and its output are never freed: the process is about to end.
     fn render(&self) -> anyhow::Result<&'static Rendered> {
+        let (name, path) = match &self.chart {
+            Some(chart) => (self.first.to_string_lossy(), chart),
+            None => ("release-name".into(), &self.first),
+        };
         let is_label = |label: &str| {
             let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
             !label.is_empty() && label.chars().all(allowed) && label.trim_matches('-') == label
         };
         ensure!(
-            self.name.len() <= 53 && self.name.split('.').all(is_label),
-            "invalid release name {:?}: use at most 53 small letters, digits, dashes and dots",
-            self.name
+            name.len() <= 53 && name.split('.').all(is_label),
+            "invalid release name {name:?}: use at most 53 small letters, digits, dashes and dots"
         );
-        let chart =
-            load(&self.chart).with_context(|| format!("cannot load {}", self.chart.display()))?;
+        let chart = load(path).with_context(|| format!("cannot load {}", path.display()))?;
         let chart = Box::leak(Box::new(chart));
         ensure!(
             chart.metadata().chart_type != "library",
@@ -151,7 +170,7 @@ impl Template {
         }
         let release = Release {
             is_upgrade: self.is_upgrade,
-            ..Release::install(&self.name, &self.namespace)
+            ..Release::install(&name, &self.namespace)
         };
         let values = self.values.merged()?;
         let inputs = Inputs {

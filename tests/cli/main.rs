@@ -3,6 +3,7 @@
 mod accidents;
 mod bad_input;
 mod failures;
+mod helm;
 mod manager;
 mod previews;
 mod reference;
