@@ -59,9 +59,10 @@ impl Schema {
         ];
         let draft = drafts.into_iter().find(|(name, _)| dialect.contains(name));
         let draft = draft.map_or(Draft::Draft202012, |(_, draft)| draft);
+        pattern::rename_all(&mut schema);
         match jsonschema::options()
             .with_draft(draft)
-            .with_keyword("pattern", pattern::compile)
+            .with_keyword(pattern::KEYWORD, pattern::compile)
             .with_base_uri(URI)
             .offline()
             .build(&schema)

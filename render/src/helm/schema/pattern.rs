@@ -5,6 +5,27 @@ use jsonschema::paths::Location;
 use jsonschema::{Keyword, ValidationError};
 use serde_json::{Map, Value};
 
+/// Under its own name, the meta-schemas of older drafts would hold it to ECMAScript's syntax.
+pub(super) const KEYWORD: &str = "x-go-pattern";
+
+/// Renames each `pattern` to [`KEYWORD`].
+pub(super) fn rename_all(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(rename_all),
+        Value::Object(map) => {
+            if map.get("pattern").is_some_and(Value::is_string)
+                && let Some(pattern) = map.remove("pattern")
+            {
+                map.insert(KEYWORD.into(), pattern);
+            }
+            map.iter_mut()
+                .filter(|(keyword, _)| !matches!(keyword.as_str(), "const" | "enum"))
+                .for_each(|(_, below)| rename_all(below));
+        }
+        _ => {}
+    }
+}
+
 struct Pattern {
     source: String,
     regex: Regex,
