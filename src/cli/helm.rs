@@ -170,7 +170,7 @@ impl Template {
         }
         let release = Release {
             is_upgrade: self.is_upgrade,
-            ..Release::install(&name, &self.namespace)
+            ..Release::install(name, &self.namespace)
         };
         let values = self.values.merged()?;
         let inputs = Inputs {
