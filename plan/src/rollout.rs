@@ -57,8 +57,6 @@ pub struct Progress {
     pub unavailable: usize,
     /// Partitions, of those reached, that are over their limit.
     pub unavailable_partitions: usize,
-    /// For each partition, its unavailable clusters; once it is reached, its outdated ones too.
-    pub unavailable_by_partition: Vec<usize>,
 }
 
 impl Standing {
@@ -109,14 +107,10 @@ impl Rollout {
                 .iter()
                 .filter(|standing| standing.is_unavailable())
                 .count(),
-            unavailable_by_partition: self.partitions.iter().map(unavailable_in).collect(),
             ..Progress::default()
         };
-        for (partition, unavailable) in self
-            .partitions
-            .iter()
-            .zip(&mut progress.unavailable_by_partition)
-        {
+        let at_start: Vec<usize> = self.partitions.iter().map(unavailable_in).collect();
+        for (partition, mut unavailable) in self.partitions.iter().zip(at_start) {
             let mut behind = 0;
             for &member in &partition.members {
                 let standing = &mut standings[member];
@@ -130,16 +124,15 @@ impl Rollout {
                 }
                 standing.staged = standing.exists;
                 let has_room = progress.unavailable < self.max_unavailable
-                    && *unavailable < partition.max_unavailable;
+                    && unavailable < partition.max_unavailable;
                 let waits = standing.staged && !standing.released && !standing.paused;
                 if waits && (has_room || !standing.available) {
                     progress.unavailable += usize::from(standing.available);
-                    *unavailable += usize::from(standing.available);
+                    unavailable += usize::from(standing.available);
                     (standing.released, standing.available) = (true, false);
                 }
                 behind += usize::from(!standing.is_done());
             }
-            *unavailable = behind;
             progress.unavailable_partitions += usize::from(behind > partition.max_unavailable);
             if progress.unavailable_partitions > self.max_unavailable_partitions {
                 break;

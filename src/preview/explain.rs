@@ -41,7 +41,7 @@ pub struct Args {
 /// Runs the command.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let fleet = Session::open(&args.folder, &args.inputs, args.caution)?.fleet()?;
-    let index = match fleet.choose_members(&[args.cluster.clone()])?[..] {
+    let index = match fleet.choose_members(std::slice::from_ref(&args.cluster))?[..] {
         [index] => index,
         ref several => bail!(
             "`{}` may be {}",

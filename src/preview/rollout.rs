@@ -36,7 +36,7 @@ pub struct Args {
 /// Runs the command.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let fleet = Session::open(&args.folder, &args.inputs, Caution::default())?.fleet()?;
-    let planned = match fleet.choose_bundles(&[args.bundle.clone()])?[..] {
+    let planned = match fleet.choose_bundles(std::slice::from_ref(&args.bundle))?[..] {
         [index] => &fleet.bundles[index],
         [] => match fleet
             .errors()

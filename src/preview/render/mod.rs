@@ -359,7 +359,7 @@ impl<'a> Report<'a> {
             .map(|[a, b, c, d]| format!("{a:bundles$}  {b:namespaces$}  {c:objects$}  {d}\n"));
         match rows.count() {
             0 => String::new(),
-            ..=ROWS_SHOWN => lines.chain(["\n".to_owned()]).collect(),
+            1..=ROWS_SHOWN => lines.chain(["\n".to_owned()]).collect(),
             all => lines
                 .chain([format!(
                     "and {} more; --bundle chooses among them\n\n",
