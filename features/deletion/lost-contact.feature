@@ -37,6 +37,8 @@ Feature: Losing contact never uninstalls anything
       kind: Cluster
       metadata: {name: oslo, namespace: fleet-default, labels: {country: "no"}}
       """
+    # Its old credentials went with the old Cluster.
+    And the agent on cluster "oslo" restarts
     Then Bundle "kiosk" is Ready on cluster "oslo"
     And on cluster "oslo", nothing was deleted
 

@@ -136,9 +136,9 @@ Feature: Releases that fail
     Scenario: An upgrade is rolled back once, and then waits for another commit
       Given I deploy repository "kiosk" to cluster "oslo"
       When I replace "till:1" with "till:2" in the file "till.yaml" of repository "kiosk"
-      And the agent on cluster "oslo" restarts
+      Then Bundle "kiosk" reports "has been rolled back"
+      When the agent on cluster "oslo" restarts
       Then Bundle "kiosk" is ErrApplied on cluster "oslo"
-      And Bundle "kiosk" reports "has been rolled back"
       And on cluster "oslo", Deployment "till" is Ready
       And on cluster "oslo", release "default/kiosk" is at revision 3
       When I replace "till:2" with "till:3" in the file "till.yaml" of repository "kiosk"
