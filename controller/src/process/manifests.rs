@@ -134,6 +134,7 @@ fn manager_rules() -> Vec<Value> {
             &["namespaces", "configmaps", "secrets"],
             &[READ, write].concat(),
         ),
+        rule("", &["configmaps", "secrets"], &["update"]),
         rule("", &["events", "serviceaccounts"], &["create", "patch"]),
         rule("", &["serviceaccounts/token"], &["create"]),
         rule(

@@ -26,7 +26,7 @@ use crate::support::{Daemon, free_address, output};
 const WORKSPACE: &str = "
 - {apiVersion: v1, kind: Namespace, metadata: {name: team}}
 - {apiVersion: v1, kind: ServiceAccount, metadata: {namespace: team, name: scanner}}
-- {apiVersion: v1, kind: Secret, metadata: {namespace: team, name: login}, stringData: {username: a, password: b}}
+- {apiVersion: v1, kind: Secret, metadata: {namespace: team, name: login}, type: kubernetes.io/basic-auth, stringData: {username: a, password: b}}
 - {apiVersion: fleet.cattle.io/v1alpha1, kind: Cluster, metadata: {namespace: team, name: dev}, spec: {}}
 - {apiVersion: fleet.cattle.io/v1alpha1, kind: ClusterGroup, metadata: {namespace: team, name: default}, spec: {selector: {}}}
 - {apiVersion: fleet.cattle.io/v1alpha1, kind: ClusterRegistrationToken, metadata: {namespace: team, name: join}, spec: {ttl: 1m}}

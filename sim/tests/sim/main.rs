@@ -1,7 +1,7 @@
 //! The simulator, as its clients see it.
 
-mod deletion;
 mod definitions;
+mod deletion;
 mod differential;
 mod faults;
 mod journal;
