@@ -35,7 +35,7 @@ local *flags: tools
 cross-check *flags: tools
     {{ fleetlab }} test --on local --fleet-bin "$FLEET_BIN" --cross-check {{ flags }}
 
-# Measure speed, beside the real tools. Stock Fleet is measured too if FLEET_BIN is set
+# Measure speed, beside real helm and a real API server
 bench *filter: tools
     cargo bench --bench '*' {{ filter }}
 
