@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write};
 
 use bytes::Bytes;
+use fleetlab_manifest::patch::create_merge;
 use http::header::{ACCEPT_ENCODING, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderValue, Method};
 use http_body_util::BodyExt;
@@ -414,7 +415,7 @@ impl<'a> Request<'a> {
         if old == new {
             return Ok(None);
         }
-        let status = merge_patch(&serde_json::to_value(old)?, serde_json::to_value(new)?);
+        let status = create_merge(&serde_json::to_value(old)?, &serde_json::to_value(new)?);
         found(self.status().merge(&json!({"status": status})).await)
     }
 
@@ -493,21 +494,6 @@ impl<'a> Request<'a> {
         }
         path
     }
-}
-
-/// The JSON merge patch that turns `old` into `new`.
-fn merge_patch(old: &Value, new: Value) -> Value {
-    let (Value::Object(old), Value::Object(mut new)) = (old, new.clone()) else {
-        return new;
-    };
-    for (key, before) in old {
-        match new.remove(key) {
-            Some(after) if after == *before => None,
-            Some(after) => new.insert(key.clone(), merge_patch(before, after)),
-            None => new.insert(key.clone(), Value::Null),
-        };
-    }
-    Value::Object(new)
 }
 
 fn collection(resource: &Resource, namespace: &str) -> String {
