@@ -250,6 +250,10 @@ impl<'a> Machine<'a> {
                     self.template(scope, scope.expr(name), argument, dot)?;
                     continue;
                 }
+                Node::Count(part) => {
+                    super::coverage::count(scope.code.unit, part);
+                    continue;
+                }
                 Node::Break => Flow::Break,
                 Node::Continue => Flow::Continue,
             };

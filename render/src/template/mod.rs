@@ -12,6 +12,7 @@
 //! # Ok::<(), fleetlab_render::template::Error>(())
 //! ```
 
+pub mod coverage;
 mod data;
 mod entropy;
 pub(crate) mod error;

@@ -8,8 +8,9 @@ mod parser;
 use std::ops::Range;
 
 pub(crate) use literal::{parse_float, parse_integer};
-pub(crate) use parser::compile;
+pub(crate) use parser::{compile, parse};
 
+use super::coverage::Counters;
 use super::functions::Function;
 
 /// A run of bytes in the source, or of rows in one of a unit's tables.
@@ -49,6 +50,8 @@ pub(crate) struct Unit {
     pub names: Vec<Name>,
     /// String constants that had escapes.
     pub unescaped: Vec<u8>,
+    /// Only while coverage is counted.
+    pub counters: Option<Counters>,
 }
 
 impl Unit {
@@ -122,6 +125,8 @@ pub(crate) enum Node {
     },
     Break,
     Continue,
+    /// Adds to one of [`Unit::counters`].
+    Count(u32),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -6,10 +6,17 @@ use memchr::memmem::Finder;
 use super::expression::Ending;
 use super::{Body, Expr, ExprId, Node, Slot, Span, Unit};
 use crate::template::error::{Fault, Frame, Result};
-use crate::template::{Options, limits};
+use crate::template::{Options, coverage, limits};
 
 /// Compiles `source`, which errors call `file`.
 pub(crate) fn compile(file: &str, source: &[u8], options: &Options) -> Result<Unit> {
+    let mut unit = parse(file, source, options)?;
+    coverage::instrument(&mut unit, file, source, options);
+    Ok(unit)
+}
+
+/// Compiles `source` as it is written, with no counters.
+pub(crate) fn parse(file: &str, source: &[u8], options: &Options) -> Result<Unit> {
     let (left, right) = match options.delimiters {
         ("", _) | (_, "") => Options::default().delimiters,
         delimiters => delimiters,
