@@ -6,6 +6,7 @@ use std::time::Duration;
 use base64::prelude::*;
 use fleetlab_controller::api::names::SYSTEM_NAMESPACE;
 use fleetlab_manifest::object::{self, ObjectId};
+use fleetlab_sim::{Change, Verb};
 use serde_json::Value;
 
 /// The Secrets in which Helm and Fleet keep their own records. Their contents are not the user's secrets.
@@ -22,6 +23,24 @@ pub struct Version {
     pub cause: Option<String>,
     /// The object, or null if the write deleted it.
     pub object: Value,
+}
+
+/// One write, and what it changed.
+pub struct Write {
+    /// When, since the scenario began.
+    pub time: Duration,
+    /// The label of the cluster.
+    pub cluster: String,
+    /// The object.
+    pub id: ObjectId,
+    /// What happened to it.
+    pub verb: Verb,
+    /// Who wrote.
+    pub actor: String,
+    /// What the writer was working on.
+    pub cause: Option<String>,
+    /// The fields that were set or changed. A deletion has none.
+    pub changes: Vec<Change>,
 }
 
 /// Names an object within a fleet. As a map's key, one string is far quicker than five.

@@ -20,7 +20,7 @@ use fleetlab_manifest::object::ObjectId;
 use jiff::Timestamp;
 
 use crate::report::Mask;
-pub use history::{History, Version};
+pub use history::{History, Version, Write};
 pub use sim::SimBackend;
 
 /// The workspace of a Cluster, or of another object of Fleet's, that names none.
@@ -231,6 +231,9 @@ pub trait Backend {
 
     /// A line for each write but heartbeats, in order.
     fn journal(&self) -> Vec<String>;
+
+    /// The writes that are still remembered, in order.
+    fn writes(&self) -> Box<dyn Iterator<Item = Write>>;
 
     /// Ends the scenario. If it failed, there is a mask for whatever is saved of it. Returns what
     /// the user should know of what is left behind.

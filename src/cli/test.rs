@@ -70,6 +70,7 @@ pub fn run(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
         seed: args.seed,
         show_secrets: args.show_secrets,
         keep_journal: args.journal,
+        record: None,
         venue: if args.dry_run {
             None
         } else {
@@ -137,6 +138,7 @@ impl Args {
                 duration: Duration::ZERO,
                 consulted: Vec::new(),
                 journal: Vec::new(),
+                record: None,
             }
         } else if self.prove_quirks {
             runner::prove(case, options)

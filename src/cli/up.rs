@@ -112,7 +112,15 @@ impl Args {
             seed: self.seed,
             ..Options::default()
         };
-        match runner::play(&mut world, &case, &profile, &options).await {
+        match runner::play(
+            &mut world,
+            &case,
+            &profile,
+            &options,
+            &mut Default::default(),
+        )
+        .await
+        {
             Verdict::Passed => eprintln!("✓ {}", case.scenario.name),
             Verdict::Skipped(reason) => {
                 bail!("this scenario cannot run on the simulator: {reason}")

@@ -1,6 +1,7 @@
 //! Keeps what Secrets hold out of messages, wherever it has landed.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use base64::prelude::*;
 use fleetlab_manifest::yaml;
@@ -8,13 +9,14 @@ use serde_json::Value;
 
 use crate::world::World;
 
-const MASKED: &str = "***";
+pub(super) const MASKED: &str = "***";
 /// A shorter value occurs by chance, so it is masked only where a value is quoted or compared.
 const SHORTEST_DISTINCT: usize = 4;
 /// A shorter value may be part of an ordinary word, so it is masked only as a whole one.
 const SHORTEST_UNMISTAKABLE: usize = 7;
 
 /// The texts to hide.
+#[derive(Clone, Default)]
 pub struct Mask {
     /// Each with its replacement, the longest first so that no part of it is left.
     hidden: Vec<(String, String)>,
@@ -73,6 +75,12 @@ impl Mask {
                     text
                 }
             })
+    }
+}
+
+impl fmt::Debug for Mask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Mask").finish_non_exhaustive()
     }
 }
 

@@ -5,14 +5,12 @@ use fleetlab_manifest::object::ObjectId;
 use fleetlab_plan::quirk::Profile;
 use serde_json::Value;
 
-use super::{Mask, indent, surroundings};
+use super::{Mask, indent, shortened, surroundings};
 use crate::backend::Version;
 use crate::world::{Finding, Findings, Target, World};
 
 const MOST_FINDINGS: usize = 8;
 const MOST_NAMESAKES: usize = 5;
-/// A value may be a whole file.
-const LONGEST_LINE: usize = 600;
 
 /// The message for a step's error, with what the fleet can tell about it.
 pub async fn explain(
@@ -64,13 +62,6 @@ pub async fn explain(
         lines.push(format!("  {quirk}: {}", quirk.description()));
     }
     lines.join("\n")
-}
-
-fn shortened(line: &str) -> String {
-    match line.char_indices().nth(LONGEST_LINE) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line.to_owned(),
-    }
 }
 
 /// The write that left the object or field as it is, and the file that it came from.

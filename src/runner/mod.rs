@@ -17,7 +17,7 @@ use fleetlab_plan::quirk::{Profile, Quirk};
 
 use crate::backend::real::{RealBackend, Venue, interrupt};
 use crate::backend::{Backend, SimBackend};
-use crate::report::Mask;
+use crate::report::{Mask, Record, Recorder, Recording};
 use crate::world::World;
 pub use cross_check::cross_check;
 pub use play::play;
@@ -36,6 +36,8 @@ pub struct Options {
     pub show_secrets: bool,
     /// Keeps the journal of writes in the outcome.
     pub keep_journal: bool,
+    /// Keeps a record for the reports in the outcome.
+    pub record: Option<Recording>,
     /// Fails a scenario whose clusters end up otherwise than `render` says, and counts the
     /// deployments compared.
     pub audit: Option<&'static AtomicUsize>,
@@ -90,6 +92,8 @@ pub struct Outcome {
     pub consulted: Vec<Quirk>,
     /// Each write, if [`Options::keep_journal`] asks for them.
     pub journal: Vec<String>,
+    /// What the reports need, if [`Options::record`] asks for it.
+    pub record: Option<Record>,
 }
 
 /// Runs a scenario as a profile. A panic anywhere in it fails it, and nothing else.
@@ -106,13 +110,19 @@ pub fn run(case: &Case, profile: &Profile, options: &Options) -> Outcome {
             .join()
             .unwrap_or_else(|_| Err(anyhow::anyhow!("the scenario's thread panicked")))
     });
-    let (verdict, journal) =
-        ended.unwrap_or_else(|error| (Failure::outside_steps(format!("{error:#}")), Vec::new()));
+    let (verdict, journal, record) = ended.unwrap_or_else(|error| {
+        (
+            Failure::outside_steps(format!("{error:#}")),
+            Vec::new(),
+            None,
+        )
+    });
     Outcome {
         verdict,
         duration: started.elapsed(),
         consulted: profile.consulted(),
         journal,
+        record,
     }
 }
 
@@ -120,7 +130,7 @@ fn run_here(
     case: &Case,
     profile: &Profile,
     options: &Options,
-) -> anyhow::Result<(Verdict, Vec<String>)> {
+) -> anyhow::Result<(Verdict, Vec<String>, Option<Record>)> {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     match options.venue {
         Some(_) => runtime.enable_all(),
@@ -133,18 +143,20 @@ fn run_here(
             None => Box::new(SimBackend::new(profile.clone(), options.seed)?),
         };
         let mut world = World::new(backend, &case.root);
+        let mut recorder = Recorder::new(&world, options.record);
         let interrupted = || Verdict::Skipped("interrupted".to_owned());
         let mut verdict = tokio::select! {
             biased;
             () = interrupt::comes(), if options.venue.is_some() => interrupted(),
             // Ctrl-C also reaches the child processes, whose death may be noticed first.
-            verdict = play(&mut world, case, profile, options) => if interrupt::has_come() { interrupted() } else { verdict },
+            verdict = play(&mut world, case, profile, options, &mut recorder) => if interrupt::has_come() { interrupted() } else { verdict },
         };
         if let (Verdict::Passed, Some(compared)) = (&verdict, options.audit) {
             let audit = crate::preview::audit::audit(&world, profile).await?;
             compared.fetch_add(audit.compared, Ordering::Relaxed);
             anyhow::ensure!(audit.disagreements.is_empty(), "`render` disagrees:\n{}", audit.disagreements.join("\n"));
         }
+        let record = recorder.finish(&world, options.show_secrets).await;
         let mask = |world: &World| Mask::new(world, options.show_secrets);
         let mut journal = Vec::new();
         if options.keep_journal {
@@ -157,7 +169,7 @@ fn run_here(
         if let Verdict::Failed(failure) = &mut verdict {
             failure.message.extend(notes.iter().flat_map(|note| ["\n\n", note]));
         }
-        Ok((verdict, journal))
+        Ok((verdict, journal, record))
     })
 }
 

@@ -8,7 +8,7 @@ use futures::FutureExt;
 use super::{Case, Failure, Options, Verdict, panics};
 use crate::backend::real::progress;
 use crate::backend::{Skip, Unsettled};
-use crate::report;
+use crate::report::{self, Recorder};
 use crate::steps::{Bound, Role};
 use crate::world::World;
 
@@ -18,6 +18,7 @@ pub async fn play(
     case: &Case<'_>,
     profile: &Profile,
     options: &Options,
+    recorder: &mut Recorder,
 ) -> Verdict {
     if let Err(error) = world.start().await {
         return Failure::outside_steps(format!("{error:#}"));
@@ -40,7 +41,9 @@ pub async fn play(
                 message,
             })
         };
-        let outcome = AssertUnwindSafe(perform(world, step)).catch_unwind().await;
+        let outcome = AssertUnwindSafe(perform(world, step, recorder))
+            .catch_unwind()
+            .await;
         let (reached, error) = match (panics::take(), outcome) {
             (None, Ok(Ok(()))) => continue,
             (None, Ok(Err(stop))) => stop,
@@ -67,10 +70,15 @@ pub async fn play(
 }
 
 /// An error comes with whether the step itself was reached.
-async fn perform(world: &mut World, step: &Bound<'_>) -> Result<(), (bool, anyhow::Error)> {
+async fn perform(
+    world: &mut World,
+    step: &Bound<'_>,
+    recorder: &mut Recorder,
+) -> Result<(), (bool, anyhow::Error)> {
     approach(world, step)
         .await
         .map_err(|error| (false, error))?;
+    recorder.reach(world, step).await;
     let role = step.definition.role();
     let outcome = match role {
         Role::Check => check(world, step).await,

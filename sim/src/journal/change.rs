@@ -28,6 +28,17 @@ pub struct Change {
 }
 
 impl Change {
+    /// The fields in which two versions of an object differ. Null stands for no object.
+    pub fn between(before: Value, after: Value) -> Vec<Self> {
+        let is_secret = |object: &Value| object["kind"] == "Secret" && object["apiVersion"] == "v1";
+        let in_secret = is_secret(&before) || is_secret(&after);
+        let [before, after] = [before, after].map(|object| match object {
+            Value::Object(fields) => fields,
+            _ => Map::new(),
+        });
+        between(before, after, in_secret)
+    }
+
     /// Whether this is the field `pattern` or lies below it. `[*]` stands for any index or key.
     pub fn is_within(&self, pattern: &str) -> bool {
         let mut parts = pattern.split("[*]");

@@ -402,6 +402,10 @@ impl Backend for RealBackend {
         self.record.borrow().versions(cluster, object)
     }
 
+    fn writes(&self) -> Box<dyn Iterator<Item = super::Write>> {
+        Box::new(self.record.borrow().writes().into_iter())
+    }
+
     fn journal(&self) -> Vec<String> {
         self.record.borrow().journal.clone()
     }

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use fleetlab_manifest::object::{ObjectId, Path};
+use fleetlab_sim::{Change, Verb};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::backend::{ClusterId, History, Version, management};
+use crate::backend::{ClusterId, History, Version, Write, management};
 
 const VERSIONS_KEPT: usize = 16;
 const CONDITION_HEARTBEATS: [&str; 3] = ["lastUpdateTime", "lastHeartbeatTime", "lastProbeTime"];
@@ -110,11 +111,44 @@ impl Record {
         versions.into_iter().flatten().cloned().collect()
     }
 
+    /// The write behind each version whose predecessor is known, in order.
+    pub fn writes(&self) -> Vec<Write> {
+        let mut writes = Vec::new();
+        for (cluster, objects) in &self.objects {
+            for (id, versions) in objects {
+                let earlier = versions.iter().map(|version| &version.object);
+                let pairs = [&Value::Null].into_iter().chain(earlier).zip(versions);
+                let known = pairs.skip(usize::from(versions.len() == VERSIONS_KEPT));
+                writes.extend(known.map(|(before, after)| write(cluster, id, before, after)));
+            }
+        }
+        writes.sort_by_key(|write| write.time);
+        writes
+    }
+
     /// The objects that are on a cluster now.
     pub fn objects(&self, cluster: &ClusterId) -> impl Iterator<Item = (&ObjectId, &Value)> {
         let objects = self.objects.get(cluster).into_iter().flatten();
         let latest = objects.filter_map(|(id, versions)| Some((id, &versions.back()?.object)));
         latest.filter(|(_, object)| !object.is_null())
+    }
+}
+
+fn write(cluster: &ClusterId, id: &ObjectId, before: &Value, after: &Version) -> Write {
+    let changes = || Change::between(before.clone(), after.object.clone());
+    let (verb, changes) = match (before, &after.object) {
+        (_, Value::Null) => (Verb::Delete, Vec::new()),
+        (Value::Null, _) => (Verb::Create, changes()),
+        _ => (Verb::Update, changes()),
+    };
+    Write {
+        time: after.time,
+        cluster: cluster.label(),
+        id: id.clone(),
+        verb,
+        actor: after.actor.clone(),
+        cause: None,
+        changes,
     }
 }
 

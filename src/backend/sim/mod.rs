@@ -20,14 +20,14 @@ use fleetlab_controller::webhook::Receiver;
 use fleetlab_controller::{agent, images, manager};
 use fleetlab_manifest::object::ObjectId;
 use fleetlab_plan::quirk::Profile;
-use fleetlab_sim::{Chaos, Cluster, Crds, Entry, Link, Requests, Simulation, Verb};
+use fleetlab_sim::{Change, Chaos, Cluster, Crds, Entry, Link, Requests, Simulation, Verb};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tokio::sync::Notify;
 
 use super::{
-    Backend, ClusterId, Fault, History, NewCluster, Outside, STEPS_ACTOR, Unsettled, Version, lock,
-    management,
+    Backend, ClusterId, Fault, History, NewCluster, Outside, STEPS_ACTOR, Unsettled, Version,
+    Write, lock, management,
 };
 use activity::{Activity, describe};
 use processes::{IMAGES, MANAGER, Process, Reporter, agent_of, title};
@@ -418,6 +418,21 @@ impl Backend for SimBackend {
             .errors()
             .map(|(actor, cause, error)| (format!("{actor}, for {cause}"), error.to_owned()))
             .collect()
+    }
+
+    fn writes(&self) -> Box<dyn Iterator<Item = Write>> {
+        Box::new(self.simulation.journal().into_iter().map(|entry| Write {
+            time: entry.time,
+            cluster: entry.cluster.to_string(),
+            id: entry.id(),
+            verb: entry.verb,
+            actor: title(&entry.actor).to_owned(),
+            cause: entry.cause.as_deref().map(str::to_owned),
+            changes: match entry.verb {
+                Verb::Create => Change::between(().into(), entry.after().into()),
+                Verb::Update | Verb::Delete => entry.changes(),
+            },
+        }))
     }
 
     fn journal(&self) -> Vec<String> {
