@@ -7,9 +7,9 @@ use fleetlab_controller::sources::hosted::RegistryHost;
 use fleetlab_manifest::{object, yaml};
 use serde_json::{Value, json};
 
+use super::stand_ins::toleration;
 use super::tools::run;
-use super::workloads::{PODS, toleration};
-use crate::backend::real::{eventually, install};
+use crate::backend::real::{PODS, eventually, install};
 use crate::backend::{ClusterId, management};
 
 pub(super) const MANAGER: &str = "fleetlab-manager";

@@ -9,8 +9,8 @@ mod node;
 mod site;
 mod slate;
 mod sources;
+mod stand_ins;
 mod tools;
-mod workloads;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,12 +23,12 @@ use fleetlab_controller::sources::hosted::Hosts;
 use futures::future::try_join_all;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::real::{Lab, Relay, Venue, agent_token, controller_flags};
+use super::real::{Lab, Relay, Venue, Workloads, agent_token, controller_flags};
 use super::{ClusterId, NewCluster, Skip, SourceChange};
 use controller::Installation;
 use site::Site;
 use sources::SourceServers;
-use workloads::Workloads;
+use stand_ins::StandIns;
 
 /// Each takes about 600 MiB of memory, and half a minute to make.
 const MOST_CLUSTERS: usize = 4;
@@ -95,7 +95,7 @@ impl KindLab {
         let clients = site.provide(wanted.clone()).await?;
         for ((cluster, node), client) in clusters.iter().zip(wanted).zip(&clients) {
             let kube = Kube::new(client.clone(), ACTOR);
-            let workloads = Workloads::start(kube.clone(), site.images.clone());
+            let workloads = Workloads::start(kube.clone(), StandIns(site.images.clone()));
             self.members.insert(
                 (*cluster).clone(),
                 Member {

@@ -11,7 +11,7 @@ use super::images::Images;
 use super::node::Node;
 use super::slate::Slate;
 use super::tools::{Tools, run_now};
-use super::{ACTOR, controller, workloads};
+use super::{ACTOR, controller, stand_ins};
 use crate::backend::private_folder;
 use crate::backend::real::{install, progress};
 
@@ -94,7 +94,7 @@ impl Site {
         let node =
             Node::create(&self.tools, &self.images, &name, config, self.folder.path()).await?;
         let kube = Kube::new(node.client().await?, ACTOR);
-        workloads::hold_back_pods(&kube).await?;
+        stand_ins::hold_back_pods(&kube).await?;
         install(&kube, &controller::foundation(is_management).await?).await?;
         self.nodes.push((node, Slate::take(&kube).await?));
         Ok(())

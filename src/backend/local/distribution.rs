@@ -28,12 +28,10 @@ pub(super) struct Agent<'a> {
     pub relay_port: u16,
 }
 
-impl Agent<'_> {
-    /// The name of its process and log.
-    pub fn name(&self) -> String {
-        // No name in Kubernetes has an underscore.
-        format!("agent-{}", self.cluster.label().replace('/', "_"))
-    }
+/// The name of an agent's process and log.
+pub(super) fn agent_name(cluster: &ClusterId) -> String {
+    // No name in Kubernetes has an underscore.
+    format!("agent-{}", cluster.label().replace('/', "_"))
 }
 
 #[async_trait(?Send)]

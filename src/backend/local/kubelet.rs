@@ -1,4 +1,4 @@
-//! Stands in for a node and a cloud: pods run or crash, claims bind, load balancers get an address.
+//! Stands in for a node: it reports each pod as running, finished or crashing.
 //!
 //! Kubernetes' own controllers do the rest, so workloads have the statuses that they really would.
 
@@ -6,17 +6,14 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use fleetlab_controller::runtime::{Key, Kube, Resource, Scope, Watch, WatchEvent};
-use fleetlab_manifest::object;
+use async_trait::async_trait;
+use fleetlab_controller::runtime::Kube;
 use serde_json::{Value, json};
 use tokio::task::spawn_local;
 
 use super::stock::GitJobs;
+use crate::backend::real::{PODS, PodRunner, Workloads};
 
-const PODS: Resource = Resource::namespaced("v1", "Pod", "pods");
-const SERVICES: Resource = Resource::namespaced("v1", "Service", "services");
-const CLAIMS: Resource =
-    Resource::namespaced("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
 /// A Job's back-off counts from its last pod's end, so this date has it give up without waiting.
 const LONG_AGO: &str = "2000-01-01T00:00:00Z";
 const RESTARTS: u32 = 100;
@@ -27,135 +24,71 @@ pub(super) fn node() -> Value {
     json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node", "labels": labels}})
 }
 
-/// Clones are the same stand-in.
-#[derive(Clone)]
-pub(super) struct Kubelet {
-    kube: Kube,
-    crashing: Rc<RefCell<BTreeSet<String>>>,
-    git_jobs: Option<Rc<GitJobs>>,
-    /// The UIDs of the pods whose programs really run.
-    executed: Rc<RefCell<BTreeSet<String>>>,
+pub(super) fn start(client: kube::Client, git_jobs: Option<GitJobs>) -> Workloads {
+    let kubelet = Kubelet {
+        git_jobs: git_jobs.map(Rc::new),
+        executed: RefCell::default(),
+    };
+    Workloads::start(Kube::new(client, "kubelet"), kubelet).binding_claims()
 }
 
-impl Kubelet {
-    pub fn start(client: kube::Client, git_jobs: Option<GitJobs>) -> Self {
-        let kube = Kube::new(client, "kubelet");
-        let kubelet = Self {
-            kube,
-            crashing: Rc::default(),
-            git_jobs: git_jobs.map(Rc::new),
-            executed: Rc::default(),
-        };
-        for resource in [PODS, SERVICES, CLAIMS] {
-            spawn_local(kubelet.clone().follow(resource));
-        }
-        kubelet
-    }
+struct Kubelet {
+    git_jobs: Option<Rc<GitJobs>>,
+    /// The UIDs of the pods whose programs really run: those of stock Fleet's git Jobs.
+    executed: RefCell<BTreeSet<String>>,
+}
 
-    pub async fn set_crashing(&self, image: &str, crashes: bool) -> anyhow::Result<()> {
-        if crashes {
-            self.crashing.borrow_mut().insert(image.to_owned());
-        } else {
-            self.crashing.borrow_mut().remove(image);
+#[async_trait(?Send)]
+impl PodRunner for Kubelet {
+    async fn run(&self, pod: Value, workloads: &Workloads) {
+        if matches!(
+            pod["status"]["phase"].as_str(),
+            Some("Succeeded" | "Failed")
+        ) {
+            return;
         }
-        for pod in self.kube.list(&PODS, &Scope::all()).await? {
-            self.tend(&PODS, pod).await;
-        }
-        Ok(())
-    }
-
-    async fn follow(self, resource: Resource) {
-        let mut watch = Watch::new(&self.kube, &resource, Scope::all());
-        loop {
-            let replies = match watch.next().await {
-                WatchEvent::Listed(replies) => replies,
-                WatchEvent::Applied(reply) => vec![reply],
-                WatchEvent::Deleted(_) => continue,
-            };
-            for object in replies.iter().filter_map(|reply| reply.parse().ok()) {
-                self.tend(&resource, object).await;
-            }
-        }
-    }
-
-    async fn tend(&self, resource: &Resource, object: Value) {
-        let status = match &*resource.kind {
-            "Service" if object["spec"]["type"] == "LoadBalancer" => {
-                json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}})
-            }
-            "PersistentVolumeClaim" => json!({"phase": "Bound"}),
-            "Pod"
-                if object["status"]["phase"] == "Succeeded"
-                    || object["status"]["phase"] == "Failed" =>
-            {
-                return;
-            }
-            "Pod" if self.execute(&object) => return,
-            "Pod" => self.pretend(&object),
-            _ => return,
-        };
-        self.report(resource, &object, status).await;
-    }
-
-    /// Really runs a pod, once, if it is one of stock Fleet's git Jobs.
-    fn execute(&self, pod: &Value) -> bool {
-        let Some(jobs) = self.git_jobs.clone().filter(|_| GitJobs::runs(pod)) else {
-            return false;
+        let Some(jobs) = self.git_jobs.clone().filter(|_| GitJobs::runs(&pod)) else {
+            return workloads.report(PODS, &pod, pretend(&pod, workloads)).await;
         };
         if self
             .executed
             .borrow_mut()
             .insert(pod["metadata"]["uid"].to_string())
         {
-            let (kubelet, pod) = (self.clone(), pod.clone());
+            let workloads = workloads.clone();
             spawn_local(async move {
                 let failure = jobs.run(&pod).await.err().map(|error| format!("{error:#}"));
-                kubelet
-                    .report(&PODS, &pod, ended(&pod, failure.as_deref()))
+                workloads
+                    .report(PODS, &pod, ended(&pod, failure.as_deref()))
                     .await;
             });
         }
-        true
     }
+}
 
-    fn pretend(&self, pod: &Value) -> Value {
-        let all = ["initContainers", "containers"]
-            .iter()
-            .filter_map(|list| pod["spec"][list].as_array())
-            .flatten();
-        let crashes = all
-            .filter_map(|container| container["image"].as_str())
-            .any(|image| self.crashing.borrow().contains(image));
-        match (pod["spec"]["restartPolicy"].as_str(), crashes) {
-            (Some("Never"), true) => ended(pod, Some("")),
-            (Some("Never" | "OnFailure"), false) => ended(pod, None),
-            (_, true) => status(
-                pod,
-                "Running",
-                false,
-                &json!({"waiting": {"reason": "CrashLoopBackOff"}}),
-            ),
-            (_, false) => status(
-                pod,
-                "Running",
-                true,
-                &json!({"running": {"startedAt": LONG_AGO}}),
-            ),
-        }
-    }
-
-    async fn report(&self, resource: &Resource, object: &Value, status: Value) {
-        let key = Key::new(object::namespace(object), object::name(object));
-        // Writing what is there already makes no event, so this does not loop.
-        if let Err(error) = self
-            .kube
-            .at(resource, &key)
-            .status()
-            .merge(&json!({"status": status}))
-            .await
-        {
-            tracing::debug!(%key, %error, "could not write a status");
-        }
+fn pretend(pod: &Value, workloads: &Workloads) -> Value {
+    let all = ["initContainers", "containers"]
+        .iter()
+        .filter_map(|list| pod["spec"][list].as_array())
+        .flatten();
+    let crashes = all
+        .filter_map(|container| container["image"].as_str())
+        .any(|image| workloads.crashes(image));
+    match (pod["spec"]["restartPolicy"].as_str(), crashes) {
+        (Some("Never"), true) => ended(pod, Some("")),
+        (Some("Never" | "OnFailure"), false) => ended(pod, None),
+        (_, true) => status(
+            pod,
+            "Running",
+            false,
+            &json!({"waiting": {"reason": "CrashLoopBackOff"}}),
+        ),
+        (_, false) => status(
+            pod,
+            "Running",
+            true,
+            &json!({"running": {"startedAt": LONG_AGO}}),
+        ),
     }
 }
 

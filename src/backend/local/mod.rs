@@ -23,11 +23,10 @@ use futures::future::try_join_all;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::real::{GitBackend, GitServer, Lab, Proxy, Relay, Venue};
+use super::real::{GitBackend, GitServer, Lab, Proxy, Relay, Venue, Workloads};
 use super::{ClusterId, NewCluster, Skip, SourceChange, management, private_folder};
 use control_plane::ControlPlane;
-use distribution::{Agent, Distribution, Stage};
-use kubelet::Kubelet;
+use distribution::{Agent, Distribution, Stage, agent_name};
 use pool::Pool;
 use processes::Processes;
 use programs::Programs;
@@ -93,7 +92,7 @@ struct LocalLab {
     proxy: String,
     controllers: Processes,
     planes: BTreeMap<ClusterId, ControlPlane>,
-    kubelets: BTreeMap<ClusterId, Kubelet>,
+    kubelets: BTreeMap<ClusterId, Workloads>,
     relays: BTreeMap<ClusterId, Relay>,
     folder: TempDir,
 }
@@ -155,7 +154,7 @@ impl Lab for LocalLab {
         self.planes.insert(id.clone(), hub);
         let git_jobs = self.local.distribution.clone().git_jobs(&self.stage());
         self.kubelets
-            .insert(id, Kubelet::start(client.clone(), git_jobs));
+            .insert(id, kubelet::start(client.clone(), git_jobs));
         Ok(client)
     }
 
@@ -170,7 +169,7 @@ impl Lab for LocalLab {
         let clients = planes.iter().map(|plane| plane.client.clone()).collect();
         for (new, plane) in clusters.iter().zip(planes) {
             self.kubelets
-                .insert(new.id.clone(), Kubelet::start(plane.client.clone(), None));
+                .insert(new.id.clone(), kubelet::start(plane.client.clone(), None));
             self.planes.insert(new.id.clone(), plane);
         }
         Ok(clients)
@@ -205,6 +204,9 @@ impl Lab for LocalLab {
 
     async fn set_link(&mut self, cluster: &ClusterId, up: bool) -> anyhow::Result<()> {
         self.relays[cluster].set_up(up);
+        if up && !self.controllers.reap(&agent_name(cluster)) {
+            self.start_agent(cluster).await?;
+        }
         Ok(())
     }
 
@@ -221,6 +223,12 @@ impl Lab for LocalLab {
         self.planes
             .values_mut()
             .try_for_each(|plane| plane.processes.check())?;
+        // Stock Fleet's agent gives up if it starts offline, and a kubelet would start it again.
+        for (cluster, relay) in &self.relays {
+            if !relay.is_up() && self.local.distribution.is_stock() {
+                self.controllers.reap(&agent_name(cluster));
+            }
+        }
         self.controllers.check()
     }
 

@@ -11,7 +11,7 @@ use fleetlab_controller::sources::hosted::RegistryHost;
 use serde_json::Value;
 
 use super::control_plane::ControlPlane;
-use super::distribution::{Agent, Distribution, Stage};
+use super::distribution::{Agent, Distribution, Stage, agent_name};
 use crate::backend::management;
 use crate::backend::real::{agent_token, controller_flags};
 
@@ -74,6 +74,8 @@ impl Distribution for Own {
                 "--management-kubeconfig",
             ])
             .arg(upstream);
-        stage.processes.start(&agent.name(), &mut command)
+        stage
+            .processes
+            .start(&agent_name(agent.cluster), &mut command)
     }
 }

@@ -44,6 +44,13 @@ impl Processes {
         Ok(())
     }
 
+    /// Forgets a process if it has ended, and says whether it is running.
+    pub fn reap(&mut self, name: &str) -> bool {
+        self.running
+            .retain(|each, child| each != name || matches!(child.try_wait(), Ok(None)));
+        self.running.contains_key(name)
+    }
+
     /// Fails, with its last words, if a process has ended.
     pub fn check(&mut self) -> anyhow::Result<()> {
         let ended = self

@@ -12,6 +12,7 @@ mod relay;
 mod timers;
 mod watcher;
 pub mod web;
+mod workloads;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -40,6 +41,7 @@ use record::Record;
 pub use relay::Relay;
 use timers::LONGEST_DEFAULT;
 use watcher::Watcher;
+pub use workloads::{PODS, PodRunner, Workloads};
 
 const TICK: Duration = Duration::from_millis(200);
 const RECHECK: Duration = Duration::from_secs(1);

@@ -34,6 +34,11 @@ impl Relay {
         Ok(Self { port, is_up })
     }
 
+    /// Whether it passes connections on.
+    pub fn is_up(&self) -> bool {
+        *self.is_up.borrow()
+    }
+
     /// While it is down, open connections are closed, and so is each new one.
     pub fn set_up(&self, is_up: bool) {
         self.is_up.send_replace(is_up);

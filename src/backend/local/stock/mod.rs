@@ -13,7 +13,7 @@ use fleetlab_controller::runtime::Settings;
 use fleetlab_manifest::{object, yaml};
 use serde_json::{Value, json};
 
-use super::distribution::{Agent, Distribution, Stage};
+use super::distribution::{Agent, Distribution, Stage, agent_name};
 use crate::backend::real::install;
 use crate::backend::{Skip, management};
 pub(super) use git_jobs::GitJobs;
@@ -74,18 +74,20 @@ impl Stock {
     }
 }
 
+/// All that a git Job may get: `NAMESPACE` would override its flag `--namespace fleet-local`.
+fn connections(proxy: &str, kubeconfig: &Path) -> Vec<(String, String)> {
+    vec![
+        ("HTTP_PROXY".into(), proxy.into()),
+        ("HTTPS_PROXY".into(), proxy.into()),
+        ("KUBECONFIG".into(), kubeconfig.display().to_string()),
+    ]
+}
+
 fn variables(proxy: &str, kubeconfig: &Path) -> Vec<(String, String)> {
-    let kubeconfig = kubeconfig.display().to_string();
-    let own = [
-        ("HTTP_PROXY", proxy),
-        ("HTTPS_PROXY", proxy),
-        ("KUBECONFIG", &kubeconfig),
-    ];
-    let fixed = VARIABLES
+    VARIABLES
         .into_iter()
-        .chain(own)
-        .map(|(name, value)| (name.to_owned(), value.to_owned()));
-    fixed
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .chain(connections(proxy, kubeconfig))
         .chain(RECONCILERS.map(|name| (format!("{name}_RECONCILER_WORKERS"), "50".to_owned())))
         .collect()
 }
@@ -128,7 +130,7 @@ impl Distribution for Stock {
         Some(GitJobs {
             kube: stage.hub.kube(),
             program: self.folder.join("fleet"),
-            env: variables(stage.proxy, &stage.hub.kubeconfig),
+            env: connections(stage.proxy, &stage.hub.kubeconfig),
             folder: stage.hub.folder.path().to_owned(),
         })
     }
@@ -218,6 +220,8 @@ impl Distribution for Stock {
         command
             .arg("--leader-elect=false")
             .envs(variables(stage.proxy, &agent.plane.kubeconfig));
-        stage.processes.start(&agent.name(), &mut command)
+        stage
+            .processes
+            .start(&agent_name(agent.cluster), &mut command)
     }
 }

@@ -3,21 +3,17 @@
 //! The node has a taint, so a new pod waits. It is then given a stand-in image and the toleration,
 //! and Kubernetes does the rest. Its Deployment or Job still shows the image that it declared.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
-use std::rc::Rc;
 use std::sync::Arc;
 
-use fleetlab_controller::runtime::{Key, Kube, Resource, Scope, Watch, WatchEvent};
+use async_trait::async_trait;
+use fleetlab_controller::runtime::{Key, Kube, Resource, Scope};
 use fleetlab_manifest::object;
 use serde_json::{Value, json};
-use tokio::task::spawn_local;
 
 use super::images::Images;
+use crate::backend::real::{PODS, PodRunner, Workloads};
 
-pub(super) const PODS: &Resource = &Resource::namespaced("v1", "Pod", "pods");
 const NODES: &Resource = &Resource::cluster_wide("v1", "Node", "nodes");
-const SERVICES: &Resource = &Resource::namespaced("v1", "Service", "services");
 
 const TAINT: &str = "fleetlab.dev/awaits-stand-in";
 /// On a pod: the images that it declared, separated by blanks.
@@ -40,73 +36,28 @@ pub(super) async fn hold_back_pods(kube: &Kube) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Tends one cluster's pods and load balancers until the scenario ends. Clones are the same.
-#[derive(Clone)]
-pub(super) struct Workloads {
-    kube: Kube,
-    images: Arc<Images>,
-    crashing: Rc<RefCell<BTreeSet<String>>>,
+/// Swaps pods' images for these.
+pub(super) struct StandIns(pub Arc<Images>);
+
+#[async_trait(?Send)]
+impl PodRunner for StandIns {
+    async fn run(&self, pod: Value, workloads: &Workloads) {
+        let key = Key::new(object::namespace(&pod), object::name(&pod));
+        if let Some(patch) = self.patch(&pod, workloads)
+            && let Err(error) = workloads
+                .kube()
+                .at(PODS, &key)
+                .merge_strategically(&patch)
+                .await
+        {
+            tracing::debug!(%key, %error, "could not give a pod its stand-ins");
+        }
+    }
 }
 
-impl Workloads {
-    pub fn start(kube: Kube, images: Arc<Images>) -> Self {
-        let workloads = Self {
-            kube,
-            images,
-            crashing: Rc::default(),
-        };
-        for resource in [PODS, SERVICES] {
-            spawn_local(workloads.clone().follow(resource));
-        }
-        workloads
-    }
-
-    pub async fn set_crashing(&self, image: &str, crashes: bool) -> anyhow::Result<()> {
-        if crashes {
-            self.crashing.borrow_mut().insert(image.to_owned());
-        } else {
-            self.crashing.borrow_mut().remove(image);
-        }
-        for pod in self.kube.list(PODS, &Scope::all()).await? {
-            self.tend(PODS, &pod).await;
-        }
-        Ok(())
-    }
-
-    async fn follow(self, resource: &'static Resource) {
-        let mut watch = Watch::new(&self.kube, resource, Scope::all());
-        loop {
-            let replies = match watch.next().await {
-                WatchEvent::Listed(replies) => replies,
-                WatchEvent::Applied(reply) => vec![reply],
-                WatchEvent::Deleted(_) => continue,
-            };
-            for object in replies.iter().filter_map(|reply| reply.parse().ok()) {
-                self.tend(resource, &object).await;
-            }
-        }
-    }
-
-    async fn tend(&self, resource: &Resource, object: &Value) {
-        let key = Key::new(object::namespace(object), object::name(object));
-        let request = self.kube.at(resource, &key);
-        let outcome = if object["spec"]["type"] == "LoadBalancer" {
-            request
-                .status()
-                .merge(&json!({"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}))
-                .await
-        } else if let Some(patch) = self.stand_in(object).filter(|_| resource == PODS) {
-            request.merge_strategically(&patch).await
-        } else {
-            return;
-        };
-        if let Err(error) = outcome {
-            tracing::debug!(%key, %error, "could not tend a workload");
-        }
-    }
-
+impl StandIns {
     /// The patch that gives a pod the stand-ins that it should now have, unless it has them.
-    fn stand_in(&self, pod: &Value) -> Option<Value> {
+    fn patch(&self, pod: &Value, workloads: &Workloads) -> Option<Value> {
         let spec = &pod["spec"];
         let containers = |list: &'static str| {
             spec[list]
@@ -136,13 +87,11 @@ impl Workloads {
         for ((list, container), image) in containers.iter().zip(declared.split(' ')) {
             let stays_up = spec["restartPolicy"] == "Always"
                 && (*list == "containers" || container["restartPolicy"] == "Always");
-            let stand_in =
-                self.images
-                    .name(match (self.crashing.borrow().contains(image), stays_up) {
-                        (true, _) => "crashes",
-                        (false, true) => "runs",
-                        (false, false) => "completes",
-                    });
+            let stand_in = self.0.name(match (workloads.crashes(image), stays_up) {
+                (true, _) => "crashes",
+                (false, true) => "runs",
+                (false, false) => "completes",
+            });
             differs |= container["image"] != stand_in;
             let entries = patch["spec"]
                 .as_object_mut()?
