@@ -70,30 +70,3 @@ Feature: What a chart learns about its cluster
       """
     And Bundle "kiosk" is ErrApplied on cluster "paris"
     And Bundle "kiosk" reports "no branch here"
-
-  # rancher/fleet#2085. To have an edit released by itself, copy the object: see features/values-from.
-  Scenario: A valuesFrom Secret that lives on the cluster is read again only at the next revision
-    Given on cluster "oslo", I apply:
-      """
-      apiVersion: v1
-      kind: Secret
-      metadata: {name: locale}
-      stringData: {values.yaml: "currency: NOK"}
-      """
-    And repository "kiosk" has the file "fleet.yaml":
-      """
-      helm:
-        valuesFrom: [{secretKeyRef: {name: locale}}]
-      """
-    And I deploy repository "kiosk" to cluster "oslo"
-    When on cluster "oslo", I patch Secret "locale" with:
-      """
-      stringData: {values.yaml: "currency: ISK"}
-      """
-    And 1 hour passes
-    Then on cluster "oslo", release "default/kiosk" is at revision 1
-    When I force a sync of GitRepo "kiosk"
-    Then on cluster "oslo", ConfigMap "screen" has:
-      """
-      data: {currency: ISK}
-      """

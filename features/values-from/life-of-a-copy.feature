@@ -129,3 +129,14 @@ Feature: The life of a copied ConfigMap or Secret
       Then on cluster "oslo", Secret "store/locale" exists
       When I delete GitRepo "kiosk"
       Then on cluster "oslo", Secret "store/locale" does not exist
+
+    Scenario: An edit of the source is released by both
+      When I patch Secret "locale" with:
+        """
+        stringData: {values.yaml: "currency: ISK"}
+        """
+      Then on cluster "oslo", ConfigMap "store/screen" has:
+        """
+        data: {currency: ISK}
+        """
+      And Bundle "signage" is Ready on cluster "oslo"

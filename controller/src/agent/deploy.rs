@@ -14,6 +14,7 @@ use super::monitor::Monitor;
 use super::namespace::keys::{self, Keys, Unfinished};
 use super::pass::{Installed, Memory, Pass, State};
 use super::setback::{ROLLED_BACK, Setback};
+use super::values_from::{self, ValuesFrom};
 use super::{copies, dependencies, namespace, render};
 use crate::api::BundleDeployment;
 use crate::api::names::label;
@@ -48,14 +49,16 @@ pub async fn deploy(
     }
     namespace::check_allowed(pass, &spec.options).await?;
     memory.has_copies |= !spec.options.downstream_resources.is_empty();
+    memory.values_from = ValuesFrom::read(pass, &spec.options).await?;
     let stamp = Stamp {
         deployment_id: spec.deployment_id.clone(),
         copies: copies::sync(pass, deployment).await?,
+        values_from: memory.values_from.digest.clone(),
     };
 
     let is_new = match &memory.state {
-        State::Halted(halted, _) if *halted == stamp => return Ok(()),
-        State::Installed(installed) => installed.stamp != stamp,
+        State::Halted(halted, _) if halted.meets(&stamp, pass) => return Ok(()),
+        State::Installed(installed) => !installed.stamp.meets(&stamp, pass),
         State::Unknown => {
             let refusal = Setback::refusal_in(status, &spec.deployment_id);
             if let Some(setback) = refusal.filter(|setback| !setback.is_retried(profile)) {
@@ -155,6 +158,11 @@ impl Releasing<'_> {
             memory.has_copies |= !origin.stamp.copies.is_empty();
             memory.has_namespace_keys |= origin.namespace_keys;
         }
+        memory.has_stale_values = history.deployed().is_some_and(|record| {
+            let (released, wanted) = (&record.origin().stamp, self.stamp);
+            released.deployment_id == wanted.deployment_id
+                && values_from::must_release(self.pass, &released.values_from, &wanted.values_from)
+        });
         let before = std::mem::replace(&mut memory.state, State::Failing);
         let in_force = match &before {
             State::Unfinished => None,
@@ -195,6 +203,7 @@ impl Releasing<'_> {
         )
         .await?;
         memory.state = State::Installed(Box::new(installed));
+        memory.has_stale_values = false;
         Ok(())
     }
 
@@ -207,7 +216,10 @@ impl Releasing<'_> {
                 status.applied_deployment_id == self.stamp.deployment_id
                     && status.release == deployed.id()
             }
-            _ => origin.stamp == *self.stamp && origin.bundle == self.pass.bundle.name(),
+            _ => {
+                origin.bundle == self.pass.bundle.name()
+                    && origin.stamp.meets(self.stamp, self.pass)
+            }
         };
         let is_leaving = history.last()?.info.status == Status::Uninstalling;
         let spoiled_by = match status.applied_deployment_id == self.stamp.deployment_id {
@@ -221,7 +233,8 @@ impl Releasing<'_> {
     fn check_not_rolled_back(&self, history: &History) -> Result<()> {
         let reported = self.deployment.status.conditions.message("Deployed");
         let failed = |record: &Record| {
-            record.info.status == Status::Failed && record.origin().stamp == *self.stamp
+            record.info.status == Status::Failed
+                && record.origin().stamp.meets(self.stamp, self.pass)
         };
         if reported.contains(ROLLED_BACK) && history.records().iter().any(failed) {
             return Err(anyhow!("{reported}"));

@@ -19,6 +19,7 @@ mod removal;
 mod render;
 mod secrecy;
 mod setback;
+mod values_from;
 
 use std::cell::RefCell;
 use std::cmp::Ordering;

@@ -16,6 +16,7 @@ use super::content::Content;
 use super::helm::{Helm, History, Stamp};
 use super::monitor::Monitor;
 use super::setback::{Cause, Setback};
+use super::values_from::{self, ValuesFrom};
 use super::{Agent, Bundle, deploy, removal};
 use crate::api::{BundleDeployment, BundleDeploymentStatus, ModifiedStatus};
 use crate::runtime::{Key, Kube, Next, Reply};
@@ -31,6 +32,9 @@ pub struct Memory {
     pub state: State,
     /// The releases made for the bundle. A change of name or namespace leaves more than one.
     pub releases: BTreeSet<Key>,
+    pub values_from: ValuesFrom,
+    /// Whether the revision in force was made before an edit of what `valuesFrom` reads.
+    pub has_stale_values: bool,
     pub has_copies: bool,
     pub has_namespace_keys: bool,
     /// When the BundleDeployment was created.
@@ -166,6 +170,12 @@ impl Pass<'_> {
         {
             return Ok(Next::OnChange);
         }
+        if memory.is_done && memory.values_from.is_outdated() {
+            let current = ValuesFrom::read(self, &spec.options).await?;
+            memory.is_done =
+                !values_from::must_release(self, &memory.values_from.digest, &current.digest);
+            memory.values_from = current;
+        }
         let deployed = if memory.is_done {
             Ok(())
         } else {
@@ -182,6 +192,10 @@ impl Pass<'_> {
         let watched = match &setback {
             None => self.watch(deployment, memory, &mut status).await,
             Some(setback) => {
+                // The deployment ID has not changed, so the old revision would pass for current.
+                if memory.has_stale_values {
+                    status.applied_deployment_id.clear();
+                }
                 setback.report(&mut status, &spec.deployment_id, self.agent.env.now());
                 Ok(Next::OnChange)
             }

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::helm::{Helm, History};
 use super::namespace::keys::Keys;
-use super::pass::{Memory, Pass, State};
+use super::pass::{Memory, Pass};
 use super::{check_in, copies, namespace};
 use crate::api::BundleDeployment;
 use crate::runtime::{ApiError, Key};
@@ -21,7 +21,7 @@ const AGENT_BUNDLE: &str = "fleet-agent";
 
 /// Removes all that the agent installed for a bundle whose BundleDeployment has gone.
 pub async fn remove_bundle(pass: &Pass<'_>, memory: &mut Memory) -> Result<()> {
-    memory.state = State::Unknown;
+    (memory.state, memory.values_from) = Default::default();
     if memory.releases.is_empty() && !memory.has_copies {
         return Ok(());
     }

@@ -50,6 +50,8 @@ macro_rules! quirks {
 quirks! {
     ValuesFromSourceNamespace "values-from-source-namespace" Before(Release(14, 1)),
         "`valuesFrom` looks in the stated namespace though the object was copied";
+    ValuesFromEditIgnored "values-from-edit-ignored" All,
+        "an edit of a `valuesFrom` object on the cluster is not released, and the bundle stays Ready";
     DelistedCopyStays "delisted-copy-stays" All,
         "a copy outlives its entry in `downstreamResources`";
     SharedCopyDeleted "shared-copy-deleted" All,

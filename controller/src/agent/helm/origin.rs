@@ -2,6 +2,9 @@
 
 use serde_json::{Map, Value};
 
+use crate::agent::pass::Pass;
+use crate::agent::values_from;
+
 const BUNDLE: &str = "fleet.cattle.io/bundle-id";
 const AGENT_NAMESPACE: &str = "fleet.cattle.io/agent-namespace";
 const COMMIT: &str = "fleet.cattle.io/commit";
@@ -10,6 +13,7 @@ const KEEP_RESOURCES: &str = "fleet.cattle.io/keep-resources";
 const BUNDLE_NAMESPACE: &str = "fleet.cattle.io/bundle-namespace";
 const DEPLOYMENT_ID: &str = "fleet.cattle.io/deployment-id";
 const COPIES: &str = "fleet.cattle.io/copies-digest";
+const VALUES_FROM: &str = "fleet.cattle.io/values-from-digest";
 const DELETE_NAMESPACE: &str = "fleet.cattle.io/delete-namespace";
 const NAMESPACE_KEYS: &str = "fleet.cattle.io/namespace-keys";
 
@@ -20,6 +24,17 @@ pub struct Stamp {
     pub deployment_id: String,
     /// A digest of the data of `downstreamResources`, or nothing if there are none.
     pub copies: String,
+    /// The same for what `valuesFrom` reads of other objects.
+    pub values_from: String,
+}
+
+impl Stamp {
+    /// Whether a revision with this stamp will do where `wanted` is asked for.
+    pub fn meets(&self, wanted: &Self, pass: &Pass<'_>) -> bool {
+        self.deployment_id == wanted.deployment_id
+            && self.copies == wanted.copies
+            && !values_from::must_release(pass, &self.values_from, &wanted.values_from)
+    }
 }
 
 /// All that the agent needs to know of a release whose BundleDeployment has gone.
@@ -50,6 +65,7 @@ impl Origin {
             stamp: Stamp {
                 deployment_id: text(DEPLOYMENT_ID),
                 copies: text(COPIES),
+                values_from: text(VALUES_FROM),
             },
             keep_resources: annotations[KEEP_RESOURCES] == "true",
             delete_namespace: annotations[DELETE_NAMESPACE] == "true",
@@ -71,6 +87,7 @@ impl Origin {
             (SERVICE_ACCOUNT, &self.service_account),
             (DEPLOYMENT_ID, &self.stamp.deployment_id),
             (COPIES, &self.stamp.copies),
+            (VALUES_FROM, &self.stamp.values_from),
             (KEEP_RESOURCES, flag(self.keep_resources)),
             (DELETE_NAMESPACE, flag(self.delete_namespace)),
             (NAMESPACE_KEYS, flag(self.namespace_keys)),
