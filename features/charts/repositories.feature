@@ -20,6 +20,7 @@ Feature: Charts from a chart repository
         helm: {repo: "http://charts.test", chart: web, version: 1.0.0}
         """
 
+    # rancher/fleet#274
     Scenario: One cluster can be ahead of the others
       Given repository "shop" has the file "fleet.yaml":
         """
@@ -54,6 +55,7 @@ Feature: Charts from a chart repository
       Then GitRepo "shop" reports "9.0.0"
       And on cluster "dev", release "default/shop" is at revision 1
 
+    # rancher/fleet#1387
     @fails-with:failed-sync-not-retried
     Scenario: An outage of the chart repository passes by itself
       Given I deploy repository "shop" to cluster "dev"

@@ -13,6 +13,7 @@ Feature: A tag goes missing from one scan
     And I apply the file "scenarios/images/policy.yaml"
     And I apply the file "scenarios/images/automation.yaml"
 
+  # fluxcd/image-automation-controller#231
   @fails-with:image-downgrade-unflagged
   Scenario: The downgrade is made, and flagged until the tag is back
     When I delete the tag "1.2.0" of image "registry.test/web"

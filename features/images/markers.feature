@@ -45,6 +45,7 @@ Feature: Markers
       Then the file "values.yaml" of repository "shop" contains "digest: sha256:"
       And the file "web.yaml" of repository "shop" contains "image: registry.test/web:1.1.0@sha256:"
 
+    # fluxcd/image-automation-controller#616
     Scenario: Layout, quotes, comments, block scalars and the leading --- all survive
       When I commit the file "job.yaml" to repository "shop":
         """

@@ -47,6 +47,7 @@ Feature: Kustomize
     When I deploy repository "shop" to cluster "dev"
     Then on cluster "dev", ConfigMap "banner" exists
 
+  # rancher/fleet#237
   Scenario: A chart's objects are edited by the folder that is named, and not by its base
     Given repository "shop" has the files of "scenarios/web" in "chart"
     And repository "shop" has the file "base/kustomization.yaml":
@@ -68,3 +69,4 @@ Feature: Kustomize
     Then Deployment "web" has, by cluster:
       | cluster | annotation stage | spec.template.spec.containers[0].image |
       | prod    | live             | registry.test/web:1.0.0                |
+    And on cluster "prod", BundleDeployment "shop" has a Warning event "base/kustomization.yaml"

@@ -118,6 +118,7 @@ Feature: How a customization's options combine with the root's
         """
       Then on every cluster, ConfigMap "tenant/page" exists
 
+    # rancher/fleet#598
     Scenario: Values written straight under `helm` are ignored, with a warning that says where they belong
       Given repository "shop" has the file "fleet.yaml":
         """

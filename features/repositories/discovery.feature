@@ -23,6 +23,7 @@ Feature: How a repository is cut into bundles
       metadata: {name: schema}
       """
 
+  # rancher/fleet#536
   Scenario: A folder that holds only bundles is not one itself
     When I deploy repository "shop" to cluster "dev"
     Then Bundle "shop-apps-web" is Ready on cluster "dev"

@@ -41,6 +41,7 @@ Feature: Staged rollouts
     Then Bundle "shop" is NotReady on clusters "canary", "east"
     And Bundle "shop" is OutOfSync on cluster "west"
 
+  # rancher/fleet#2891
   Scenario: Partitions alone gate nothing, since each may be wholly unavailable
     Given repository "shop" has the file "fleet.yaml":
       """
@@ -83,6 +84,7 @@ Feature: Staged rollouts
     Then Bundle "shop" is Ready on cluster "canary"
     And Bundle "shop" is Pending on clusters "east", "west"
 
+  # rancher/fleet#3827
   Scenario Outline: Automatic partitions start at the threshold, which is <threshold> here
     Given repository "shop" has the file "fleet.yaml":
       """

@@ -32,6 +32,7 @@ Feature: Which customization a cluster gets
       | FirstMatch | Live   |
       | AllMatches | Europe |
 
+  # rancher/fleet#234
   Scenario: A customization may name another group than the one that chose the cluster
     Given I apply:
       """
@@ -81,6 +82,7 @@ Feature: Which customization a cluster gets
             doNotDeploy: true
         """
 
+    # rancher/fleet#3580
     Scenario: Below an entry for every cluster it never counts, and a warning says so
       Given I deploy repository "shop" to every cluster
       When I label Cluster "dev" with "shop=closed"

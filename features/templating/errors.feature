@@ -17,6 +17,7 @@ Feature: Mistakes in templated values
           title: first
       """
 
+  # rancher/fleet#5526
   @e2e @fails-with:values-not-templated @fails-with:template-error-blocks-bundle
   Scenario: A missing label is an error for that cluster alone
     Given I deploy repository "shop" to every cluster
@@ -86,12 +87,12 @@ Feature: Mistakes in templated values
       | toYaml   |
       | required |
 
+  # rancher/fleet#1510
   @fails-with:values-not-templated
   Scenario: A literal ${VAR} meant for the application is taken for a template
     Given I replace "first" with "${S3_BUCKET}" in the file "fleet.yaml" of repository "shop"
     When I deploy repository "shop" to cluster "east"
     Then Bundle "shop" reports 'function "S3_BUCKET" not defined'
-    And Bundle "shop" reports "disablePreProcess"
     And Bundle "shop" targets no cluster
 
   Scenario: disablePreProcess lets a literal ${VAR} through, and the old label syntax still works

@@ -59,6 +59,7 @@ Feature: Webhooks from the git host
       status: {webhookCommit: null}
       """
 
+  # rancher/fleet#4837
   Scenario: A webhook that arrives before the commit can be read is not lost
     Given repository "shop" becomes unreachable
     When git.test sends a webhook for repository "shop"

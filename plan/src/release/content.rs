@@ -198,20 +198,28 @@ impl Content {
                 facts,
             )?,
         };
+        let mut warnings = prepared.warnings.clone();
         if let Some(folder) = &layout.kustomization {
             let dir = options
                 .kustomize
                 .as_ref()
                 .map_or("", |kustomize| &kustomize.dir);
-            let build =
-                |rendered| kustomize::build(&self.files, folder, dir, rendered, &self.profile);
+            let mut build = |rendered| {
+                kustomize::build(
+                    &self.files,
+                    folder,
+                    dir,
+                    rendered,
+                    &self.profile,
+                    &mut warnings,
+                )
+            };
             objects = match objects.is_empty() {
                 true => prepared.kustomized.get_or_init(|| build(objects)).clone()?,
                 false => build(objects)?,
             };
         }
         objects.extend_from_slice(&prepared.raw_objects);
-        let mut warnings = prepared.warnings.clone();
         let (objects, hooks) = finish::finish(objects, &crds, request, facts, &mut warnings)?;
         let (name, namespace) = (helm_release.name.clone(), helm_release.namespace.clone());
         let release = Arc::new(Release {

@@ -1,6 +1,7 @@
 //! Kustomize, alone or over a chart's output.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use fleetlab_manifest::{Files, object, yaml};
 use fleetlab_render::kustomize::{self, Options, Source};
 use serde_json::Value;
 
-use super::Object;
+use super::{Object, base_edits};
 use crate::decode::syntax_error;
 use crate::{Diagnostic, Place, Profile, Quirk, path};
 
@@ -24,8 +25,8 @@ struct View<'a> {
     replaced: Files,
     at_root: bool,
     profile: &'a Profile,
-    /// The folders whose own kustomization has been read.
-    bases: RefCell<Vec<String>>,
+    /// Every kustomization that has been read.
+    kustomizations: RefCell<BTreeSet<String>>,
     refused: RefCell<Option<String>>,
 }
 
@@ -36,6 +37,7 @@ pub fn build(
     dir: &str,
     rendered: Vec<Object>,
     profile: &Profile,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Object>, Diagnostic> {
     let file = path::join(folder, "kustomization.yaml");
     let mut view = View {
@@ -43,7 +45,7 @@ pub fn build(
         replaced: Files::from([(path::join(folder, RENDERED), stream(rendered.iter()))]),
         at_root: folder.is_empty(),
         profile,
-        bases: RefCell::default(),
+        kustomizations: RefCell::default(),
         refused: RefCell::default(),
     };
     if !rendered.is_empty() {
@@ -86,6 +88,11 @@ pub fn build(
             line,
         })
     })?;
+    for base in view.kustomizations.take() {
+        if base != file && !rendered.is_empty() {
+            warnings.extend(base_edits::missed(&base, &files[&base], &rendered));
+        }
+    }
     let own: Arc<str> = file.into();
     let objects = built.into_iter().map(|mut value| {
         let source = take_source(&mut value).unwrap_or_else(|| own.clone());
@@ -108,17 +115,19 @@ impl Source for View<'_> {
     fn read(&self, file: &str) -> io::Result<Option<Bytes>> {
         let content = self.replaced.get(file).or(self.files.get(file)).cloned();
         let (folder, name) = path::split(file);
+        let is_kustomization =
+            ["kustomization.yaml", "kustomization.yml", "Kustomization"].contains(&name);
+        if is_kustomization && content.is_some() {
+            self.kustomizations.borrow_mut().insert(file.to_owned());
+        }
         if content.is_none() || !self.at_root || folder.is_empty() {
             return Ok(content);
         }
-        let mut bases = self.bases.borrow_mut();
-        if ["kustomization.yaml", "kustomization.yml", "Kustomization"].contains(&name) {
-            bases.push(folder.to_owned());
-        } else if !bases
-            .iter()
-            .any(|base| path::strip_folder(file, base).is_some())
-            && self.refuses()
-        {
+        let is_in_base = self.kustomizations.borrow().iter().any(|kustomization| {
+            let (base, _) = path::split(kustomization);
+            !base.is_empty() && path::strip_folder(file, base).is_some()
+        });
+        if !is_in_base && self.refuses() {
             self.refused.replace(Some(file.to_owned()));
             return Err(io::ErrorKind::PermissionDenied.into());
         }

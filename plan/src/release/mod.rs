@@ -1,5 +1,6 @@
 //! From a bundle's content and a deployment's options to the objects of a Helm release.
 
+mod base_edits;
 mod content;
 mod errors;
 mod finish;

@@ -4,6 +4,8 @@ use anyhow::{Context, bail, ensure};
 use fleetlab_controller::sources::Blob;
 use fleetlab_controller::sources::hosted::LogEntry;
 use fleetlab_controller::webhook::github_push;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 use similar::TextDiff;
 
 use crate::backend::SourceChange;
@@ -11,17 +13,22 @@ use crate::steps::Role::{Action, Attempt, Check, Edit};
 use crate::steps::{Args, Definition, Repo, Takes};
 use crate::world::{Tree, World};
 
+const MOST_NOISE_KIB: u32 = 64 << 10;
+
 pub(super) fn steps() -> Vec<Definition> {
     vec![
         Definition::new(Edit, r#"REPO has the files of "dir"[ in "subdir"]"#, copy)
             .note(
-                "Copies a folder of the project. This and the next five are *file steps*: they overwrite, work\n\
+                "Copies a folder of the project. This and the next six are *file steps*: they overwrite, work\n\
                  while the repository is unreachable, and consecutive ones form one commit.",
             )
             .example(r#"repository "shop" has the files of "scenarios/web" in "apps/web""#),
         Definition::new(Edit, r#"REPO has the file "path":"#, write)
             .takes(Takes::Text)
             .example("repository \"shop\" has the file \"fleet.yaml\":\ndefaultNamespace: shop"),
+        Definition::new(Edit, r#"REPO has the file "path" with NUMBER KiB of noise"#, write_noise)
+            .note("Bytes that do not compress, for meeting a limit of size. At most 64 MiB.")
+            .example(r#"repository "shop" has the file "chart/logo.png" with 600 KiB of noise"#),
         Definition::new(Edit, r#"I commit the file "path" to REPO:"#, write)
             .takes(Takes::Text)
             .note("The same action. A new branch starts from `master`.")
@@ -116,7 +123,21 @@ async fn copy(world: &mut World, args: &Args) -> anyhow::Result<()> {
 }
 
 async fn write(world: &mut World, args: &Args) -> anyhow::Result<()> {
-    let file = Blob::File(format!("{}\n", args.doc_string()).into());
+    put_file(world, args, format!("{}\n", args.doc_string()).into())
+}
+
+async fn write_noise(world: &mut World, args: &Args) -> anyhow::Result<()> {
+    ensure!(
+        args.number() <= MOST_NOISE_KIB,
+        "a file of noise has at most {MOST_NOISE_KIB} KiB"
+    );
+    let mut noise = vec![0; args.number() as usize * 1024];
+    StdRng::seed_from_u64(0).fill_bytes(&mut noise);
+    put_file(world, args, noise)
+}
+
+fn put_file(world: &mut World, args: &Args, content: Vec<u8>) -> anyhow::Result<()> {
+    let file = Blob::File(content.into());
     put(
         world.edit(args.repo())?,
         args.text("path"),
