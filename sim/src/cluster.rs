@@ -184,6 +184,11 @@ impl Cluster {
         self.add_fault(requests, Effect::Fail(code));
     }
 
+    /// Carries out the next of these requests that succeeds, and then breaks its connection.
+    pub fn lose_next_reply(&self, requests: Requests) {
+        self.add_fault(requests, Effect::LoseReply);
+    }
+
     /// Stops the next of these requests before the server sees it, until the [`Hold`] is released.
     pub fn hold_next(&self, requests: Requests) -> Hold {
         let (hold, gate) = Hold::new();

@@ -6,7 +6,10 @@ use fleetlab_manifest::object::ObjectId;
 use rand::{Rng, RngExt};
 use tokio::sync::oneshot;
 
-use crate::server::{ClusterState, Request};
+use crate::{
+    Simulation, calls,
+    server::{ClusterState, Request, Server},
+};
 
 /// Describes the requests that a fault applies to. Discovery and dry runs never match.
 ///
@@ -24,6 +27,8 @@ pub struct Requests {
     object: Option<ObjectId>,
     actor: Option<String>,
     spared_actors: Vec<String>,
+    /// How many matching requests are yet to arrive before one is struck, that one included.
+    countdown: u32,
 }
 
 impl Requests {
@@ -37,6 +42,14 @@ impl Requests {
         let verbs = ["create", "update", "patch", "delete", "deletecollection"];
         Self {
             verbs: verbs.map(String::from).into(),
+            ..Self::default()
+        }
+    }
+
+    /// Those that get, list or watch.
+    pub fn reads() -> Self {
+        Self {
+            verbs: ["get", "list", "watch"].map(String::from).into(),
             ..Self::default()
         }
     }
@@ -79,11 +92,16 @@ impl Requests {
         self
     }
 
+    /// Only from the `nth` of them on, counted from 1.
+    pub fn nth(self, nth: u32) -> Self {
+        Self {
+            countdown: nth,
+            ..self
+        }
+    }
+
     fn include(&self, cluster: &ClusterState, actor: &str, request: &Request) -> bool {
-        let Some(target) = request
-            .target
-            .filter(|_| request.option("dryRun").is_none())
-        else {
+        let Some(target) = calls::target_of(request) else {
             return false;
         };
         let Some(kind) = cluster
@@ -99,12 +117,7 @@ impl Requests {
             && self.object.as_ref().is_none_or(|id| {
                 (&id.group, &id.kind) == (&kind.group, &kind.kind)
                     && (!kind.namespaced || id.namespace == target.namespace)
-                    && match target.name {
-                        "" => request
-                            .object()
-                            .is_ok_and(|body| body.value["metadata"]["name"] == *id.name),
-                        name => name == id.name,
-                    }
+                    && id.name == calls::name_in(request, target)
             })
     }
 }
@@ -182,26 +195,54 @@ pub(crate) struct Fault {
 
 pub(crate) enum Effect {
     Fail(u16),
+    LoseReply,
     HoldRequest(Gate),
     HoldReply(Gate),
 }
 
 /// Uses up the oldest fault that applies to `request`, before it is served or after it succeeded.
 pub(crate) fn take(
-    cluster: &mut ClusterState,
+    server: &mut Server,
     actor: &str,
     request: &Request,
     is_served: bool,
 ) -> Option<Effect> {
-    cluster.faults.retain(|fault| match &fault.effect {
-        Effect::Fail(_) => true,
+    if server.cluster.faults.is_empty() || server.shared.faults_are_paused {
+        return None;
+    }
+    let mut faults = std::mem::take(&mut server.cluster.faults);
+    faults.retain(|fault| match &fault.effect {
+        Effect::Fail(_) | Effect::LoseReply => true,
         Effect::HoldRequest(gate) | Effect::HoldReply(gate) => !gate.reached.is_closed(),
     });
-    let index = cluster.faults.iter().position(|fault| {
-        matches!(fault.effect, Effect::HoldReply(_)) == is_served
-            && fault.requests.include(cluster, actor, request)
-    })?;
-    Some(cluster.faults.remove(index).effect)
+    let mut due = None;
+    for (index, Fault { requests, effect }) in faults.iter_mut().enumerate() {
+        if requests.include(server.cluster, actor, request) {
+            requests.countdown = requests.countdown.saturating_sub((!is_served).into());
+            let strikes_reply = matches!(effect, Effect::HoldReply(_) | Effect::LoseReply);
+            if requests.countdown == 0 && strikes_reply == is_served {
+                due.get_or_insert(index);
+            }
+        }
+    }
+    let effect = due.map(|index| faults.remove(index).effect);
+    server.cluster.faults = faults;
+    if effect.is_some() {
+        server.shared.last_fault = Some(server.time);
+    }
+    effect
+}
+
+impl Simulation {
+    /// When a fault that waited for a request last struck.
+    pub fn last_fault(&self) -> Option<Duration> {
+        self.world.lock().shared.last_fault
+    }
+
+    /// While paused, the faults that wait for a request neither strike nor count.
+    pub fn pause_faults(&self, paused: bool) {
+        self.world.lock().shared.faults_are_paused = paused;
+    }
 }
 
 /// Random trouble on a [`Link`](crate::Link), drawn from the simulation's seed. The default is none.

@@ -43,12 +43,14 @@
 //! | install custom resources | [`Crds`] |
 //! | cut a client off, or limit it by RBAC | [`Link`] |
 //! | fail or hold one request | [`Requests`], [`Hold`] |
+//! | kill a controller and start it again | [`Process`] |
 //! | add random trouble, or check that a seed repeats | [`Chaos`], [`run_twice`] |
 //! | point kubectl or helm at it | [`Simulation::serve`] |
 
 mod auth;
 mod bootstrap;
 mod builtin;
+mod calls;
 mod catalog;
 mod cluster;
 mod crds;
@@ -59,6 +61,7 @@ mod faults;
 mod journal;
 mod link;
 mod openapi;
+mod process;
 mod protobuf;
 mod rules;
 mod serve;
@@ -71,6 +74,7 @@ mod workloads;
 mod world;
 
 pub use builtin::Builtin;
+pub use calls::Call;
 pub use cluster::{Cluster, KindInfo};
 pub use crds::Crds;
 pub use determinism::{Divergence, run_twice};
@@ -79,5 +83,6 @@ pub use faults::{Chaos, Hold, Requests};
 pub use fleetlab_manifest::object::ObjectId;
 pub use journal::{Change, Entry, Verb};
 pub use link::Link;
+pub use process::Process;
 pub use serve::Served;
 pub use simulation::Simulation;

@@ -14,6 +14,7 @@ use tower::BoxError;
 use crate::{
     Chaos, Cluster,
     auth::User,
+    calls,
     faults::{self, Effect, Luck},
     server::{Body, Caller, Request},
     status::Status,
@@ -144,7 +145,7 @@ impl Link {
         }
         let fault = self
             .cluster
-            .with_server(|server| faults::take(server.cluster, &self.actor, &request, false));
+            .with_server(|server| faults::take(server, &self.actor, &request, false));
         match fault.or(luck.refusal.map(Effect::Fail)) {
             Some(Effect::Fail(code)) => {
                 return Ok(
@@ -164,11 +165,12 @@ impl Link {
         };
         let (response, fault) = self.cluster.with_server(|server| {
             let response = server.handle(&caller, &request);
+            calls::announce(server, &self.actor, &request, response.status().as_u16());
             let has_succeeded = response.status().is_success();
             (
                 response,
                 has_succeeded
-                    .then(|| faults::take(server.cluster, &self.actor, &request, true))
+                    .then(|| faults::take(server, &self.actor, &request, true))
                     .flatten(),
             )
         });
@@ -176,11 +178,12 @@ impl Link {
             subscription.join(&mut self.condition().watches);
             self.draw_lag(subscription);
         }
+        let loses_reply = luck.loses_reply || matches!(fault, Some(Effect::LoseReply));
         if let Some(Effect::HoldReply(gate)) = fault {
             gate.pass().await;
             self.check()?;
         }
-        if luck.loses_reply {
+        if loses_reply {
             Err(io::ErrorKind::ConnectionReset.into())
         } else {
             Ok(response)

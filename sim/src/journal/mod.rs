@@ -2,6 +2,7 @@
 
 mod change;
 mod entry;
+mod header;
 
 use std::{collections::VecDeque, time::Duration};
 

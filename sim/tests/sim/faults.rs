@@ -116,3 +116,32 @@ async fn watches_can_lag_and_expire() {
     link.expire_watches();
     assert_eq!(watch.events().await, ["ERROR 410", "end"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_later_reply_can_be_lost_and_paused_faults_do_not_count() {
+    let (cluster, api) = start();
+    cluster.lose_next_reply(Requests::writes().nth(2));
+    cluster.simulation().pause_faults(true);
+    api.post(MAPS, named("uncounted")).await.ok();
+    cluster.simulation().pause_faults(false);
+    api.post(MAPS, named("first")).await.ok();
+    let second = api.try_send("POST", MAPS, "application/json", named("a").to_string());
+    assert!(second.await.is_err() && cluster.get(&map("a")).is_some());
+    api.post(MAPS, named("third")).await.ok();
+}
+
+#[test]
+fn running_twice_names_a_read_that_differs() {
+    let mut names = ["a", "b"].into_iter();
+    let divergence = fleetlab_sim::run_twice(0, async |simulation| {
+        let api = Api::new(simulation.cluster("a").client());
+        api.post(MAPS, named("a")).await.ok();
+        api.get(&format!("{MAPS}/{}", names.next().unwrap())).await;
+    });
+    assert_eq!(
+        divergence.unwrap_err().to_string(),
+        "two runs with one seed differ
+  first run: 0:00.000 a client get /api/v1/namespaces/default/configmaps/a: 200
+  second run: 0:00.000 a client get /api/v1/namespaces/default/configmaps/b: 404"
+    );
+}

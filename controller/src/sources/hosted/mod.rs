@@ -52,26 +52,31 @@ impl Hosts {
 
     /// Makes a whole host answer, or stop answering.
     pub fn set_reachable(&self, host: &str, reachable: bool) -> Result<()> {
+        self.set_outage(host, "", !reachable)
+    }
+
+    /// Begins or ends a host's outage for one reason. It answers while there is none.
+    pub fn set_outage(&self, host: &str, reason: &'static str, is_down: bool) -> Result<()> {
         if ![GitHost::NAME, ChartHost::NAME, RegistryHost::NAME].contains(&host) {
             return Err(not_hosted(host));
         }
-        let mut down = lock(&self.outages.0);
-        if reachable {
-            down.remove(host);
+        let (mut down, outage) = (lock(&self.outages.0), (host.to_owned(), reason));
+        if is_down {
+            down.insert(outage);
         } else {
-            down.insert(host.to_owned());
+            down.remove(&outage);
         }
         Ok(())
     }
 }
 
-/// The hosts that do not answer.
+/// The hosts that do not answer, and why.
 #[derive(Clone, Default)]
-struct Outages(Arc<Mutex<BTreeSet<String>>>);
+struct Outages(Arc<Mutex<BTreeSet<(String, &'static str)>>>);
 
 impl Outages {
     fn check(&self, host: &str) -> Result<()> {
-        if lock(&self.0).contains(host) {
+        if lock(&self.0).iter().any(|(down, _)| down == host) {
             return Err(Error::Unavailable(format!("{host} is unreachable")));
         }
         Ok(())
