@@ -32,4 +32,5 @@ pub mod project;
 pub mod report;
 pub mod runner;
 pub mod steps;
+mod walk;
 pub mod world;

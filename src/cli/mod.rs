@@ -1,20 +1,24 @@
 //! The command line: one file per command.
 
+mod completions;
 mod git_server;
 mod helm;
 mod kustomize;
 mod preview;
 mod profile;
 mod quirks;
+mod reports;
+mod schema;
 mod steps;
 mod test;
 mod up;
 mod venue;
+mod watch;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use fleetlab_controller::process;
 use tracing_subscriber::EnvFilter;
 
@@ -47,6 +51,10 @@ enum Command {
     Helm(helm::Args),
     /// Build a kustomization with the built-in Kustomize
     Kustomize(kustomize::Args),
+    /// Print the JSON Schema of fleet.yaml or fleetlab.yaml, for editors
+    Schema(schema::Args),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Args),
     #[command(hide = true)]
     GitServer(git_server::Args),
     /// Run the deployable controller, as the local backend does
@@ -67,18 +75,22 @@ pub fn main(steps: &Steps) -> ExitCode {
         Command::GitServer(args) => git_server::run(args),
         Command::Helm(args) => helm::run(args),
         Command::Kustomize(args) => kustomize::run(args),
+        Command::Schema(args) => schema::run(&args),
+        Command::Completions(args) => completions::run(&args, &Cli::command()),
         Command::Controller(args) => Ok(process::run(args)),
     };
     outcome.unwrap_or_else(|error| {
-        // Whoever closed the pipe has read enough.
-        if error
-            .downcast_ref::<io::Error>()
-            .is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
-        {
+        if !is_closed_pipe(&error) {
             eprintln!("error: {error:#}");
         }
         ExitCode::from(COULD_NOT_RUN)
     })
+}
+
+/// Whoever closed the pipe has read enough.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let cause = error.downcast_ref::<io::Error>();
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn start_logging() {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use fleetlab_plan::quirk::Profile;
 
 use super::ProfileArgs;
+use super::reports::ReportArgs;
 use super::venue::VenueArgs;
 use crate::backend::real::{interrupt, progress};
 use crate::report::{self, Reporter};
@@ -22,6 +23,9 @@ pub struct Args {
     /// Only check that the selected scenarios are well formed and their steps are known
     #[arg(long)]
     dry_run: bool,
+    /// Run again whenever a file of the project changes
+    #[arg(long)]
+    watch: bool,
     /// How many scenarios run at once [default: one for each core; on real clusters, 1]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -41,13 +45,28 @@ pub struct Args {
     /// Do not mask what Secrets hold
     #[arg(long)]
     show_secrets: bool,
+    #[command(flatten)]
+    reports: ReportArgs,
 }
 
 /// Runs the command.
 pub fn run(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
-    let started = Instant::now();
     args.venue.validate()?;
     args.venue.admit(&args.profile)?;
+    if !args.watch {
+        return run_once(args, steps);
+    }
+    anyhow::ensure!(
+        !args.venue.is_real(),
+        "--watch is for the simulator: leave out --on"
+    );
+    let outputs: Vec<_> = args.reports.paths().collect();
+    super::watch::repeat(&args.selection.paths, &outputs, || run_once(args, steps))
+}
+
+fn run_once(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
+    let started = Instant::now();
+    let mut reports = args.reports.open(args.venue.is_real(), args.show_secrets)?;
     let suite = Suite::load(&args.selection, steps)?;
     let with_profile = |case| Ok((case, args.profile_of(case)?));
     let cases: Vec<(&Case, Profile)> = suite
@@ -58,10 +77,12 @@ pub fn run(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
     let mut reporter = Reporter::default();
     if !suite.mistakes.is_empty() || cases.is_empty() {
         reporter.refuse(&suite.mistakes, cases.len());
-        reporter.finish(match suite.mistakes.is_empty() {
+        let reason = match suite.mistakes.is_empty() {
             true => "no scenario is selected",
             false => "nothing runs until these mistakes are fixed",
-        })?;
+        };
+        reports.refuse(&suite, reason)?;
+        reporter.finish(reason)?;
         return Ok(ExitCode::FAILURE);
     }
 
@@ -70,7 +91,7 @@ pub fn run(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
         seed: args.seed,
         show_secrets: args.show_secrets,
         keep_journal: args.journal,
-        record: None,
+        record: reports.recording(),
         venue: if args.dry_run {
             None
         } else {
@@ -88,12 +109,15 @@ pub fn run(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
         jobs,
         |(case, profile)| args.outcome(case, profile, &options),
         |(case, _), outcome| {
-            anyhow::Ok(reporter.scenario(&case.scenario, &outcome, &args.rerun_flags(case)?)?)
+            let flags = args.rerun_flags(case)?;
+            reporter.scenario(&case.scenario, &outcome, &flags)?;
+            reports.add(case, outcome, &flags);
+            anyhow::Ok(())
         },
     )?;
 
     let profiles: BTreeSet<_> = cases.iter().map(|(_, profile)| profile.name()).collect();
-    let passed = reporter.finish(&format!(
+    let conditions = format!(
         "as {}{}, on {}, with seed {}, in {:.2} s",
         Vec::from_iter(profiles).join(" and "),
         if args.prove_quirks {
@@ -104,7 +128,9 @@ pub fn run(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
         args.venue.name(),
         args.seed,
         started.elapsed().as_secs_f64(),
-    ))?;
+    );
+    let notes = reports.finish(&conditions)?;
+    let passed = reporter.finish(&(notes + &conditions))?;
     anyhow::ensure!(!interrupt::has_come(), "interrupted");
     Ok(if passed {
         ExitCode::SUCCESS

@@ -20,6 +20,12 @@ pub struct Scenario {
     pub line: usize,
     /// Its name, with an outline's placeholders filled in.
     pub name: String,
+    /// The prose under its heading.
+    pub description: String,
+    /// The Feature that it is in.
+    pub feature: Arc<Heading>,
+    /// The Rule that it is in.
+    pub rule: Option<Arc<Heading>>,
     /// Its own tags and those it inherits, without the `@`.
     pub tags: Vec<String>,
     /// The steps of its backgrounds, then its own.
@@ -37,6 +43,17 @@ impl Scenario {
     pub fn place(&self) -> String {
         format!("{}:{}", self.file.display(), self.line)
     }
+}
+
+/// What a Feature or Rule says of itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Heading {
+    /// Its line in the file.
+    pub line: usize,
+    /// What follows the keyword.
+    pub name: String,
+    /// The prose under it.
+    pub description: String,
 }
 
 /// A step as it is written.

@@ -7,7 +7,7 @@ use cucumber::gherkin::{self, GherkinEnv};
 
 use super::outline::{check_placeholders, fill};
 use super::source::{SHIELD, Source};
-use super::{Attachment, Mistake, Scenario, Step};
+use super::{Attachment, Heading, Mistake, Scenario, Step};
 
 const LONGEST_KEYWORD: usize = 40;
 const STEP_KEYWORDS: [&str; 5] = ["given", "when", "then", "and", "but"];
@@ -38,6 +38,7 @@ pub fn parse(file: &Path, text: &str) -> Result<Vec<Scenario>, Mistake> {
     let whole = reader.enter(
         &Scope::default(),
         feature.span,
+        &feature.name,
         &feature.tags,
         feature.description.as_deref(),
         feature.background.as_ref(),
@@ -46,7 +47,14 @@ pub fn parse(file: &Path, text: &str) -> Result<Vec<Scenario>, Mistake> {
     for rule in &feature.rules {
         let description = rule.description.as_deref();
         let background = rule.background.as_ref();
-        let scope = reader.enter(&whole, rule.span, &rule.tags, description, background)?;
+        let scope = reader.enter(
+            &whole,
+            rule.span,
+            &rule.name,
+            &rule.tags,
+            description,
+            background,
+        )?;
         reader.add_all(&scope, &rule.scenarios)?;
     }
     Ok(reader.scenarios)
@@ -82,7 +90,7 @@ fn syntax_mistake(file: &Path, source: &Source) -> Mistake {
 /// What a Feature or Rule hands down to its scenarios.
 #[derive(Clone, Default)]
 struct Scope {
-    headings: Vec<usize>,
+    headings: Vec<Arc<Heading>>,
     tags: Vec<String>,
     background: Vec<Step>,
 }
@@ -98,13 +106,18 @@ impl Reader<'_> {
         &self,
         outer: &Scope,
         span: gherkin::Span,
+        name: &str,
         tags: &[String],
         description: Option<&str>,
         background: Option<&gherkin::Background>,
     ) -> Result<Scope, Mistake> {
         self.check_description(span, description, is_mistyped_heading)?;
         let mut scope = outer.clone();
-        scope.headings.push(self.heading_line(span));
+        scope.headings.push(Arc::new(Heading {
+            line: self.heading_line(span),
+            name: name.to_owned(),
+            description: prose(description),
+        }));
         scope.tags.extend_from_slice(tags);
         if let Some(background) = background {
             let description = background.description.as_deref();
@@ -183,12 +196,19 @@ impl Reader<'_> {
                 self.source
                     .line_at(step.table.as_ref().map_or(step.span, |t| t.span).end - 1)
             });
-            let mut selected_by: Vec<_> = scope.headings.iter().map(|n| *n..=*n).collect();
+            let mut selected_by: Vec<_> = scope
+                .headings
+                .iter()
+                .map(|each| each.line..=each.line)
+                .collect();
             selected_by.push(line..=last_line);
             let scenario = Scenario {
                 file: self.file.clone(),
                 line,
                 name: written.name.clone(),
+                description: prose(description),
+                feature: scope.headings[0].clone(),
+                rule: scope.headings.get(1).cloned(),
                 tags: [&scope.tags[..], &written.tags].concat(),
                 steps: [scope.background.clone(), self.steps(&written.steps, false)].concat(),
                 selected_by,
@@ -241,6 +261,10 @@ impl Reader<'_> {
         }
         Ok(())
     }
+}
+
+fn prose(description: Option<&str>) -> String {
+    description.unwrap_or_default().trim().replace(SHIELD, "")
 }
 
 /// Also true of a step that has lost its heading.

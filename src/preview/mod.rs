@@ -17,7 +17,7 @@ mod play;
 pub mod render;
 pub mod rollout;
 pub(crate) mod scenario;
-mod secrets;
+pub(crate) mod secrets;
 mod session;
 mod shape;
 mod sources;

@@ -10,6 +10,7 @@ use fleetlab_manifest::object::{self, ObjectId};
 use fleetlab_plan::spec::GitRepoSpec;
 use fleetlab_plan::tree::EntryKind;
 use fleetlab_plan::{glob, path};
+use fleetlab_render::template::coverage;
 use serde_json::{Value, json};
 
 use super::fleet::documents::{Document, FLEET, Provenance};
@@ -59,12 +60,20 @@ async fn commit_working_tree(world: &mut World, _: &Args) -> anyhow::Result<()> 
         Caution::default(),
     )?
     .side(None)?;
-    let [fleet] = Fleet::load([&side]).await?;
+    let fleet = planned(&side).await?;
     world
         .host_of(&project())
         .context("this needs `the fleet of this project` before it")?;
     *world.edit(&project())? = files(&side, &fleet)?;
     Ok(())
+}
+
+/// Planning renders bundles that the scenario may never deploy, so that is no coverage.
+async fn planned(side: &Side) -> anyhow::Result<Fleet> {
+    let counted = coverage::count_on_this_thread(false);
+    let loaded = Fleet::load([side]).await;
+    coverage::count_on_this_thread(counted);
+    loaded.map(|[fleet]| fleet)
 }
 
 fn project() -> Repo {
@@ -86,7 +95,7 @@ pub async fn load(
             .with_context(|| format!("there is no revision `{name}`"))
     });
     let side = session.side_at(revision, commit.transpose()?)?;
-    let [fleet] = Fleet::load([&side]).await?;
+    let fleet = planned(&side).await?;
     let copy = files(&side, &fleet)?;
     for folder in only {
         let exists = side

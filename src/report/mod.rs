@@ -1,13 +1,20 @@
 //! What a run tells its reader.
 
+mod coverage;
+mod cucumber;
+pub mod html;
+mod junit;
 mod mask;
 mod record;
+mod results;
 mod surroundings;
 mod text;
 mod why;
 
+pub use coverage::{Coverage, Covered};
 pub use mask::Mask;
 pub use record::{Record, Recorder, Recording};
+pub use results::Results;
 pub use text::{Reporter, failure, shell_word};
 pub use why::explain;
 

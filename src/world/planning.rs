@@ -148,7 +148,8 @@ impl World {
         Ok(lines)
     }
 
-    async fn planned_clusters(&self, scope: Scope) -> anyhow::Result<Vec<Cluster>> {
+    /// The Clusters of one namespace, as targets see them.
+    pub(crate) async fn planned_clusters(&self, scope: Scope) -> anyhow::Result<Vec<Cluster>> {
         let hub = self.kube(&ClusterId::management());
         let groups: Vec<api::ClusterGroup> = hub
             .list(

@@ -55,6 +55,10 @@ impl Sandbox {
         self
     }
 
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path().join(path)).unwrap()
+    }
+
     pub fn path(&self) -> &Path {
         self.0.path()
     }

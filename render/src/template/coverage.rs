@@ -1,8 +1,9 @@
-//! Counts which parts of templates run, in the whole process.
+//! Counts which parts of templates run, on the threads that ask for it.
 //!
 //! After [`start`], the compiler puts a counter at the head of each part. Before it there are no
 //! counters, so a run pays nothing.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,6 +19,10 @@ type Registry = BTreeMap<Identity, (Vec<Part>, Counters)>;
 pub(crate) type Counters = Arc<[AtomicU64]>;
 
 static REGISTRY: OnceLock<Mutex<Registry>> = OnceLock::new();
+
+thread_local! {
+    static COUNTS: Cell<bool> = const { Cell::new(false) };
+}
 
 /// A template, and how often its parts have run.
 #[derive(Clone, Debug)]
@@ -54,9 +59,19 @@ pub enum Role {
     Otherwise(Range<usize>),
 }
 
-/// Counts the runs of every template that is compiled from now on.
+/// Gives counters to every template that is compiled from now on.
 pub fn start() {
     REGISTRY.get_or_init(Mutex::default);
+}
+
+/// Sets whether this thread's runs count, and returns whether they did. At first they do not.
+pub fn count_on_this_thread(counts: bool) -> bool {
+    COUNTS.replace(counts)
+}
+
+/// Whether this thread's runs count.
+pub fn is_counting() -> bool {
+    COUNTS.get()
 }
 
 /// Each template that has been compiled since [`start`].
@@ -103,7 +118,7 @@ pub(super) fn instrument(unit: &mut Unit, name: &str, source: &[u8], options: &O
 /// Counts one run of a part.
 #[cold]
 pub(super) fn count(unit: &Unit, part: u32) {
-    if let Some(counters) = &unit.counters {
+    if let Some(counters) = unit.counters.as_ref().filter(|_| is_counting()) {
         counters[part as usize].fetch_add(1, Ordering::Relaxed);
     }
 }
