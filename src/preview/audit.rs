@@ -1,5 +1,6 @@
 //! Holds `render` to what a scenario's clusters have ended up with.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::LazyLock;
 
@@ -12,7 +13,7 @@ use regex::bytes::Regex;
 use serde_json::{Value, json};
 
 use super::fleet::documents::FLEET;
-use super::fleet::{Deployed, Fleet, Member, Planned, Setup, Side};
+use super::fleet::{Deployed, Fleet, Member, Planned, Setup, Side, as_stored};
 use super::sources::Library;
 use crate::backend::{ClusterId, RELEASE_PREFIX, private_folder};
 use crate::world::World;
@@ -35,7 +36,7 @@ const MANAGEMENT_KINDS: [&str; 12] = [
 
 /// Templates whose output depends on when, and how often, they have run.
 static HISTORICAL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)\b(rand[A-Z]|gen[A-Z]|uuidv4|now\b|lookup\b|Revision|IsUpgrade|IsInstall|KubeVersion)").expect("the pattern is valid")
+    Regex::new(r"(?-u)(\{\{|\$\{)[^}]*\b(rand[A-Z]|gen[A-Z]|uuidv4|now\b|lookup\b|Revision|IsUpgrade|IsInstall|KubeVersion)").expect("the pattern is valid")
 });
 
 /// The outcome of an audit.
@@ -51,9 +52,10 @@ pub struct Audit {
 /// Ready and current, and whose objects no step has touched.
 pub async fn audit(world: &World, profile: &Profile) -> anyhow::Result<Audit> {
     let hub = ClusterId::management();
-    let deployments = list(world, &hub, &["BundleDeployment"]).await?;
+    let mut deployments = list(world, &hub, &["BundleDeployment"]).await?;
+    deployments.retain(is_ready_and_current);
     let mut audit = Audit::default();
-    if !deployments.iter().any(is_ready_and_current) {
+    if deployments.is_empty() {
         return Ok(audit);
     }
     let objects = list(world, &hub, &MANAGEMENT_KINDS).await?;
@@ -86,12 +88,25 @@ pub async fn audit(world: &World, profile: &Profile) -> anyhow::Result<Audit> {
     }])
     .await?;
     let id = |member: &Member| ClusterId(Key::new(&member.cluster.namespace, &member.cluster.name));
+    let label = |deployment, key| {
+        object::label(deployment, &format!("fleet.cattle.io/{key}")).unwrap_or_default()
+    };
+    let key = |deployment, namespace, name| {
+        format!(
+            "{}/{}",
+            label(deployment, namespace),
+            label(deployment, name)
+        )
+    };
+    let clusters: BTreeSet<String> = (deployments.iter())
+        .map(|deployment| key(deployment, "cluster-namespace", "cluster"))
+        .collect();
     let is_running =
         |id: &ClusterId| id.is_management() || world.members().any(|running| running == id);
     for member in fleet
         .members
         .iter_mut()
-        .filter(|member| is_running(&id(member)))
+        .filter(|member| clusters.contains(&member.key) && is_running(&id(member)))
     {
         member.give(
             list(
@@ -103,22 +118,9 @@ pub async fn audit(world: &World, profile: &Profile) -> anyhow::Result<Audit> {
         );
     }
 
-    for deployment in deployments
-        .iter()
-        .filter(|deployment| is_ready_and_current(deployment))
-    {
-        let label =
-            |key| object::label(deployment, &format!("fleet.cattle.io/{key}")).unwrap_or_default();
-        let planned = fleet.bundle(&format!(
-            "{}/{}",
-            label("bundle-namespace"),
-            label("bundle-name")
-        ));
-        let index = fleet.member_index(&format!(
-            "{}/{}",
-            label("cluster-namespace"),
-            label("cluster")
-        ));
+    for deployment in &deployments {
+        let planned = fleet.bundle(&key(deployment, "bundle-namespace", "bundle-name"));
+        let index = fleet.member_index(&key(deployment, "cluster-namespace", "cluster"));
         let (Some(planned), Some(index)) = (
             planned.filter(|planned| is_comparable(&fleet, planned)),
             index,
@@ -132,9 +134,14 @@ pub async fn audit(world: &World, profile: &Profile) -> anyhow::Result<Audit> {
         let found = match fleet.deploy(planned, member, &fleet.targets(planned)[index]) {
             Some(Ok(deployed)) if reads_edited_values(world, &id(member), &deployed) => continue,
             Some(Ok(deployed)) => {
-                compare(world, &fleet, member, &id(member), &deployed, deployment).await?
+                let subject = Subject {
+                    world,
+                    cluster: id(member),
+                    deployed: &deployed,
+                    is_historical: is_historical(planned),
+                };
+                subject.compare(&fleet, member, deployment).await?
             }
-
             Some(Err(setback)) => vec![format!("it is Ready, but the preview has {setback:?}")],
             None => vec!["it is Ready, but the preview does not target it".to_owned()],
         };
@@ -222,12 +229,17 @@ fn is_bundle_ready(fleet: &Fleet, planned: &Planned) -> bool {
         .is_some_and(|stored| has_no_complaint(&stored.value))
 }
 
-/// Whether its source has been read to the end, and its templates give the same at any time.
+/// Whether its source has been read to the end.
 fn is_comparable(fleet: &Fleet, planned: &Planned) -> bool {
-    let spec = serde_json::to_vec(&planned.bundle.spec).unwrap_or_default();
-    has_no_complaint(&planned.owner.document.value)
-        && is_bundle_ready(fleet, planned)
-        && !HISTORICAL.is_match(&spec)
+    has_no_complaint(&planned.owner.document.value) && is_bundle_ready(fleet, planned)
+}
+
+fn is_historical(planned: &Planned) -> bool {
+    let files = planned.content().into_iter();
+    let mut files = files.flat_map(|content| content.files().values());
+    let spec = &planned.bundle.spec;
+    let options = serde_json::to_vec(&(&spec.options, &spec.targets)).unwrap_or_default();
+    HISTORICAL.is_match(&options) || files.any(|file| HISTORICAL.is_match(file))
 }
 
 fn touches(world: &World, cluster: &ClusterId, id: &ObjectId) -> usize {
@@ -255,73 +267,88 @@ fn reads_edited_values(world: &World, cluster: &ClusterId, deployed: &Deployed) 
     })
 }
 
-async fn compare(
-    world: &World,
-    fleet: &Fleet,
-    member: &Member,
-    cluster: &ClusterId,
-    deployed: &Deployed,
-    deployment: &Value,
-) -> anyhow::Result<Vec<String>> {
-    let release = &deployed.release;
-    let mut found = Vec::new();
-    let (expected, actual) = (
-        format!("{}/{}:", release.namespace, release.name),
-        &deployment["status"]["release"],
-    );
-    if !actual
-        .as_str()
-        .is_some_and(|actual| actual.starts_with(&expected))
-    {
-        found.push(format!("the release is {actual}, not {expected}"));
-    }
-    let held = deployment["status"]["resources"]
-        .as_array()
-        .map_or(0, Vec::len);
-    if held != release.objects.len() {
-        found.push(format!(
-            "the release has {held} objects, not {}",
-            release.objects.len()
-        ));
-    }
-    let options = &deployed.options;
-    let labels = fleetlab_plan::release::namespace_labels(options, &fleet.profile);
-    let keys = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": release.namespace, "labels": labels, "annotations": options.namespace_annotations}});
-    // What `ignore` covers keeps the value that it was created with.
-    let has_ignored_keys = options
-        .ignore
-        .as_ref()
-        .is_some_and(|ignore| !ignore.labels.is_empty() || !ignore.annotations.is_empty());
-    for object in release
-        .objects
-        .iter()
-        .map(|object| &*object.value)
-        .chain([&keys])
-        .filter(|_| !has_ignored_keys)
-    {
-        let id = fleet.id(member, release, object);
-        if touches(world, cluster, &id) > 0 {
-            continue;
+/// A deployment, as it was previewed and as a cluster holds it.
+struct Subject<'a> {
+    world: &'a World,
+    cluster: ClusterId,
+    deployed: &'a Deployed,
+    /// If so, only which objects it has can be predicted.
+    is_historical: bool,
+}
+
+impl Subject<'_> {
+    async fn compare(
+        &self,
+        fleet: &Fleet,
+        member: &Member,
+        deployment: &Value,
+    ) -> anyhow::Result<Vec<String>> {
+        let Deployed {
+            release, options, ..
+        } = self.deployed;
+        let mut found = Vec::new();
+        let status = &deployment["status"];
+        let expected = format!("{}/{}:", release.namespace, release.name);
+        let actual = status["release"].as_str().unwrap_or_default();
+        if !actual.starts_with(&expected) {
+            found.push(format!("the release is {actual}, not {expected}"));
         }
-        let all = list(world, cluster, &[&id.kind]).await?;
-        let live = all
-            .iter()
-            .find(|live| ObjectId::of(live) == id)
-            .unwrap_or(&Value::Null);
-        let fields = object
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(field, _)| !["apiVersion", "stringData", "status"].contains(&field.as_str()));
-        found.extend(
-            fields
-                .filter(|(field, wanted)| !holds(&live[field], wanted))
-                .map(|(field, wanted)| {
-                    format!("{id} has the {field} {}, not {wanted}", live[field])
-                }),
-        );
+        let labels = fleetlab_plan::release::namespace_labels(options, &fleet.profile);
+        let keys = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": release.namespace, "labels": labels, "annotations": options.namespace_annotations}});
+        let objects = release.objects.iter().map(|object| &*object.value);
+        let (mut listed, mut gone) = (BTreeMap::new(), 0);
+        for object in objects.chain([&keys]) {
+            let id = fleet.id(member, release, object);
+            if touches(self.world, &self.cluster, &id) > 0 {
+                continue;
+            }
+            if !listed.contains_key(&id.kind) {
+                let all = list(self.world, &self.cluster, &[&id.kind]).await?;
+                listed.insert(id.kind.clone(), all);
+            }
+            let live = listed[&id.kind]
+                .iter()
+                .find(|live| ObjectId::of(live) == id);
+            gone += usize::from(live.is_none());
+            match live.cloned().or_else(|| self.expired(&id, object)) {
+                Some(live) => found.extend(self.differences(&id, &live, &as_stored(object))),
+                None => found.push(format!("{id} does not exist")),
+            }
+        }
+        // An object that is gone is left out of the status if its absence is ignored.
+        let held = status["resources"].as_array().map_or(0, Vec::len);
+        let rendered = release.objects.len();
+        if !(held..=held + gone).contains(&rendered) {
+            found.push(format!("the release has {held} objects, not {rendered}"));
+        }
+        Ok(found)
     }
-    Ok(found)
+
+    /// A Job as it was before its TTL removed it.
+    fn expired(&self, id: &ObjectId, rendered: &Value) -> Option<Value> {
+        rendered["spec"].get("ttlSecondsAfterFinished")?;
+        let versions = self.world.backend().versions(&self.cluster, id).into_iter();
+        versions
+            .map(|version| version.object)
+            .rfind(|object| !object.is_null())
+    }
+
+    fn differences(&self, id: &ObjectId, live: &Value, rendered: &Value) -> Vec<String> {
+        // What `ignore` covers keeps the value that it was created with.
+        let ignore = self.deployed.options.ignore.iter();
+        let mut ignored_keys = ignore.flat_map(|own| own.labels.iter().chain(&own.annotations));
+        let has_ignored_keys = ignored_keys.next().is_some();
+        let is_predicted = |field: &str| match field {
+            "apiVersion" | "status" => false,
+            "metadata" => !has_ignored_keys && !self.is_historical,
+            _ => !self.is_historical,
+        };
+        let fields = rendered.as_object().into_iter().flatten();
+        fields
+            .filter(|(field, wanted)| is_predicted(field) && !holds(&live[field], wanted))
+            .map(|(field, wanted)| format!("{id} has the {field} {}, not {wanted}", live[field]))
+            .collect()
+    }
 }
 
 /// Whether a stored value has all that was rendered. The server adds defaults and drops what is empty.

@@ -1,6 +1,6 @@
 //! Runs `features/` under `cargo test`: a test for each scenario, and one for the proof of its
 //! `@fails-with` tags. The first scenario of each file is also checked to be repeatable.
-//! `--ignored` checks that every scenario ends with what `fleetlab render` predicts.
+//! Every scenario must also end with what `fleetlab render` predicts.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
@@ -26,9 +26,12 @@ type Test = fn(&Subject) -> Result<(), Failed>;
 
 impl Subject {
     fn passes(&self) -> Result<&Outcome, Failed> {
-        let outcome = self
-            .plain
-            .get_or_init(|| runner::run(&self.case, &Profile::fleetlab(), &Options::default()));
+        let options = Options {
+            audit: Some(&AUDITED),
+            ..Options::default()
+        };
+        let run = || runner::run(&self.case, &Profile::fleetlab(), &options);
+        let outcome = self.plain.get_or_init(run);
         match &outcome.verdict {
             Verdict::Passed => Ok(outcome),
             Verdict::Failed(failure) => {
@@ -50,17 +53,6 @@ impl Subject {
             Ok(())
         } else {
             Err(flaws.join("\n\n").into())
-        }
-    }
-
-    fn agrees_with_render(&self) -> Result<(), Failed> {
-        let options = Options {
-            audit: Some(&AUDITED),
-            ..Options::default()
-        };
-        match runner::run(&self.case, &Profile::fleetlab(), &options).verdict {
-            Verdict::Failed(failure) => Err(failure.message.into()),
-            Verdict::Passed | Verdict::Skipped(_) => Ok(()),
         }
     }
 
@@ -121,19 +113,13 @@ fn main() -> anyhow::Result<std::process::ExitCode> {
         if opens_file {
             add("journal: ", Subject::is_repeatable);
         }
-        let audit = Trial::test(format!("render: {name}"), move || {
-            subject.agrees_with_render()
-        });
-        trials.push(audit.with_ignored_flag(true));
     }
+    let all = trials.len() as u64;
     let conclusion = libtest_mimic::run(&arguments, trials);
-    if (arguments.ignored || arguments.include_ignored) && !arguments.list {
+    if conclusion.num_passed == all {
         let audited = AUDITED.load(Ordering::Relaxed);
         println!("{audited} deployments were compared with `render`");
-        anyhow::ensure!(
-            audited > 0 || arguments.filter.is_some(),
-            "nothing was compared with `render`"
-        );
+        anyhow::ensure!(audited > 0, "nothing was compared with `render`");
     }
     Ok(conclusion.exit_code())
 }
