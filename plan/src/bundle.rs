@@ -1,5 +1,8 @@
 //! A bundle, wherever it came from.
 
+use base64::prelude::*;
+use sha2::{Digest, Sha256};
+
 use crate::Diagnostic;
 use crate::origin::{Layer, Origins};
 use crate::spec::{
@@ -25,6 +28,30 @@ pub struct Bundle {
 }
 
 impl Bundle {
+    /// Takes the values of the bundle and its targets from the `data` of the Secret that `fleet apply`
+    /// has moved them to.
+    pub fn load_values(&mut self, data: &Labels) -> Result<(), Diagnostic> {
+        let fail = |flaw: &str| {
+            let message = format!("failed to load values secret for bundle: {flaw}");
+            Diagnostic::error("invalid-value", message)
+        };
+        // The two are written one after the other, and half of a change must not be deployed.
+        let hash = Sha256::digest(serde_json::to_vec(data).expect("strings serialize"));
+        if hex::encode(hash) != self.spec.values_hash {
+            return Err(fail("its content does not match valuesHash"));
+        }
+        let targets = self.spec.targets.iter_mut();
+        let targets = targets.map(|target| (&*target.name, &mut target.options));
+        for (key, options) in targets.chain([("values.yaml", &mut self.spec.options)]) {
+            if let Some(encoded) = data.get(key) {
+                let json = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+                options.helm.get_or_insert_default().values = serde_json::from_slice(&json)
+                    .map_err(|_| fail(&format!("key {key} is not a JSON map")))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The bundle of a HelmOp. Its chart's version is as written, so it may still be a range.
     pub fn of_helm_op(
         namespace: &str,

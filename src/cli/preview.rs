@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use crate::preview::words::inert;
 use crate::preview::{check, diff, explain, fetch, init, render, rollout};
 
 /// The preview commands, flattened into the top level.
@@ -25,7 +26,7 @@ pub enum Command {
 
 /// Runs the command.
 pub fn run(command: Command) -> anyhow::Result<ExitCode> {
-    match command {
+    let outcome = match command {
         Command::Init(args) => init::run(args),
         Command::Render(args) => render::run(args),
         Command::Diff(args) => diff::run(args),
@@ -33,5 +34,6 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Explain(args) => explain::run(args),
         Command::Rollout(args) => rollout::run(args),
         Command::Fetch(args) => fetch::run(args),
-    }
+    };
+    outcome.map_err(|error| anyhow::Error::msg(inert(&format!("{error:#}"))))
 }

@@ -15,7 +15,7 @@ use super::findings::{self, Finding, caveats, grouped};
 use super::fleet::{Deployed, Fleet, Member, Planned, Problem, Setback};
 use super::secrets::{MASKED, Secrets};
 use super::session::{Caution, Inputs, Session};
-use super::words::{listed, short};
+use super::words::{self, listed, short};
 
 /// A longer value is cut short, unless it is the one asked about.
 const LONGEST_VALUE: usize = 100;
@@ -353,14 +353,7 @@ fn entry(
     secrets: &Secrets,
     longest: usize,
 ) -> String {
-    let cut = |value: &Value| {
-        let text = value.to_string();
-        if text.len() > longest {
-            format!("{}…", &text[..text.floor_char_boundary(longest)])
-        } else {
-            text
-        }
-    };
+    let cut = |value: &Value| words::cut(&value.to_string(), longest);
     let mut text = format!("  {} = {}\n", path::dotted(path), cut(shown));
     for (rank, origin) in origins.iter().enumerate() {
         let hides =

@@ -3,8 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use fleetlab_plan::Diagnostic;
+use fleetlab_plan::read::without_secrets;
+use fleetlab_plan::release::FILE_UNAVAILABLE;
+
 use super::findings::{self, grouped};
-use super::fleet::Fleet;
+use super::fleet::{Fleet, Planned, Problem};
 use super::session::{Caution, Inputs, Session, block_on};
 use super::words::count;
 
@@ -34,6 +38,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (mut fetched, mut failures) = (std::collections::BTreeSet::new(), Vec::new());
     for side in &sides {
         let [fleet] = block_on(Fleet::load([side]))??;
+        failures.extend(fleet.bundles.iter().flat_map(lacking_files));
         fetched.extend(fleet.fetched);
         failures.extend(
             fleet
@@ -58,4 +63,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         failures.len()
     ))?;
     Ok(ExitCode::from(u8::from(!failures.is_empty())))
+}
+
+fn lacking_files(planned: &Planned) -> impl Iterator<Item = Problem> {
+    planned.downloads.iter().filter_map(|(url, file)| {
+        let (url, cause) = (without_secrets(url), file.as_ref().err()?);
+        let reason = Diagnostic::warning(FILE_UNAVAILABLE, format!("cannot fetch {url}: {cause}"));
+        Some(Problem::of(planned, None, reason))
+    })
 }

@@ -8,12 +8,13 @@ use fleetlab_plan::Diagnostic;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::fleet::Problem;
+use super::fleet::{NOT_CACHED, Problem};
 use super::session::Caution;
-use super::words::{count, listed, short};
+use super::words::{count, cut, inert, listed, short};
 
 /// How many things that could not be evaluated a terminal is shown.
-const UNKNOWN_SHOWN: usize = 5;
+const UNKNOWN_SHOWN: usize = 4;
+const REASON_LENGTH: usize = 240;
 
 /// How many lines of one message a terminal is shown, and how long they may be.
 const MESSAGE_LINES: usize = 6;
@@ -121,14 +122,10 @@ impl Finding {
 /// A message that is short enough to read. Its later lines start with a bar, so that none of them
 /// can pass for a command to a CI runner.
 fn clipped(message: &str) -> String {
-    let cut = |line: &str| match line.len() > LINE_LENGTH {
-        true => format!("{}…", &line[..line.floor_char_boundary(LINE_LENGTH)]),
-        false => line.to_owned(),
-    };
     message
         .lines()
         .take(MESSAGE_LINES)
-        .map(cut)
+        .map(|line| cut(line, LINE_LENGTH))
         .collect::<Vec<_>>()
         .join("\n  | ")
 }
@@ -138,22 +135,11 @@ pub fn caveats(unknown: &[Finding], assumptions: &[String], all: bool) -> String
     let mut text = String::new();
     if !unknown.is_empty() {
         text += "Not evaluated:\n";
-        let shown = if all {
-            unknown.len()
-        } else {
-            unknown.len().min(UNKNOWN_SHOWN)
+        let reasons = match all {
+            true => unknown.iter().map(Finding::reason).collect(),
+            false => few_reasons(unknown),
         };
-        text.extend(
-            unknown[..shown]
-                .iter()
-                .map(|finding| format!("  - {}\n", finding.reason())),
-        );
-        if shown < unknown.len() {
-            text += &format!(
-                "  - and {} more, which --format json lists\n",
-                unknown.len() - shown
-            );
-        }
+        text.extend(reasons.iter().map(|reason| format!("  - {reason}\n")));
     }
     if !assumptions.is_empty() {
         text += "Assumed:\n";
@@ -164,6 +150,29 @@ pub fn caveats(unknown: &[Finding], assumptions: &[String], all: bool) -> String
         );
     }
     text
+}
+
+/// What fits a screen. All bundles that only lack the network share a line.
+fn few_reasons(unknown: &[Finding]) -> Vec<String> {
+    let (uncached, mut others): (Vec<_>, Vec<_>) = unknown.iter().partition(|finding| {
+        finding.diagnostic.message.ends_with(NOT_CACHED) && !finding.bundles.is_empty()
+    });
+    let mut reasons = Vec::new();
+    if uncached.len() > 1 {
+        let bundles: BTreeSet<_> = uncached.iter().flat_map(|own| &own.bundles).collect();
+        reasons.push(format!(
+            "{} whose sources are not in the cache, which `fleetlab fetch` fills: {}",
+            count(bundles.len(), "bundle"),
+            listed(bundles.iter().map(|key| short(key)))
+        ));
+    } else {
+        others.splice(..0, uncached);
+    }
+    let shown = others.iter().take(UNKNOWN_SHOWN);
+    reasons.extend(shown.map(|finding| cut(&finding.reason(), REASON_LENGTH)));
+    let more = others.len().saturating_sub(UNKNOWN_SHOWN);
+    reasons.extend((more > 0).then(|| format!("and {more} more, which --format json lists")));
+    reasons
 }
 
 /// As `, 2 not evaluated`, or nothing.
@@ -217,10 +226,22 @@ pub fn exit_code(failed: bool, has_unknown: bool, caution: Caution) -> ExitCode 
     })
 }
 
-/// Prints text that may come from a repository. A reader that has gone is no error.
+/// JSON that [`print`] leaves as it is.
+pub fn json_text(value: &Value) -> String {
+    format!("{value:#}\n")
+        .replace("##[", "##\\u005b")
+        .replace("##vso[", "##vso\\u005b")
+}
+
+/// Prints text that may come from a repository.
 pub fn print(text: &str) -> std::io::Result<()> {
+    print_as_is(&inert(text))
+}
+
+/// A reader that has gone is no error.
+pub fn print_as_is(text: &str) -> std::io::Result<()> {
     use std::io::Write;
-    unless_reader_left(std::io::stdout().write_all(super::words::printable(text).as_bytes()))
+    unless_reader_left(std::io::stdout().write_all(text.as_bytes()))
 }
 
 pub fn unless_reader_left(written: std::io::Result<()>) -> std::io::Result<()> {

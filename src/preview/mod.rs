@@ -21,4 +21,4 @@ pub(crate) mod secrets;
 mod session;
 mod shape;
 mod sources;
-mod words;
+pub(crate) mod words;

@@ -15,6 +15,9 @@ pub const MASKED: &str = "***";
 /// A line of a longer secret is hidden on its own from this length on, since it may be indented.
 const SHORTEST_LINE: usize = 20;
 
+/// A shorter value may be part of a Secret by chance.
+const SHORTEST_PART: usize = 6;
+
 /// The secrets of some deployments.
 #[derive(Default)]
 pub struct Secrets {
@@ -24,6 +27,8 @@ pub struct Secrets {
     read: Option<Mask>,
     /// The Helm values that came from those.
     values: Values,
+    /// What was written into Secrets.
+    written: Vec<String>,
     are_shown: bool,
 }
 
@@ -56,6 +61,11 @@ impl Secrets {
                 .map(|object| &*object.value)
                 .chain(hooks)
         });
+        let logins: Vec<Vec<u8>> = (deployments.clone().into_iter())
+            .map(|deployed| deployed.options.helm())
+            .flat_map(|helm| [&helm.repo, &helm.chart])
+            .flat_map(|url| credentials_in(url))
+            .collect();
         let mut values = Values::default();
         let sources = deployments
             .into_iter()
@@ -65,8 +75,11 @@ impl Secrets {
         }
         let (read, written) = (data(read), data(written.filter(|object| is_secret(object))));
         Self {
-            all: mask(read.iter().chain(&written)),
+            all: mask(read.iter().chain(&written).chain(&logins)),
             read: mask(read.iter()),
+            written: (written.iter())
+                .map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+                .collect(),
             values,
             are_shown,
         }
@@ -88,7 +101,7 @@ impl Secrets {
             .map_or_else(|| text.to_owned(), |mask| mask.apply(text))
     }
 
-    /// An object's name, which is a secret only if it was read from one.
+    /// An object's or a field's name, which is a secret only if it was read from one.
     pub fn name(&self, name: &str) -> String {
         self.read
             .as_ref()
@@ -131,6 +144,7 @@ impl Secrets {
                     }),
                 None => hide(value, all),
             }
+            self.read.iter().for_each(|read| hide_keys(value, read));
         }
     }
 
@@ -145,7 +159,21 @@ impl Secrets {
         hide_same_keys(&mut values, &self.values);
         let mut values = Value::Object(values);
         self.value(&mut values);
+        self.hide_parts(&mut values);
         values
+    }
+
+    /// Hides each value that a template has put inside a Secret's, as a password inside a URL.
+    fn hide_parts(&self, value: &mut Value) {
+        let is_part = |text: &str| {
+            text.len() >= SHORTEST_PART && self.written.iter().any(|whole| whole.contains(text))
+        };
+        match value {
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.hide_parts(field)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.hide_parts(item)),
+            Value::String(text) if is_part(text) => *value = MASKED.into(),
+            _ => {}
+        }
     }
 }
 
@@ -161,12 +189,11 @@ fn data<'a>(secrets: impl Iterator<Item = &'a Value>) -> Vec<Vec<u8>> {
             .map_or(std::slice::from_ref(one), Vec::as_slice)
     }) {
         for (field, is_encoded) in [("data", true), ("stringData", false)] {
-            for value in secret[field]
-                .as_object()
-                .into_iter()
-                .flat_map(Map::values)
-                .filter(|value| !value.is_null())
-            {
+            let values = match &secret[field] {
+                Value::Object(entries) => entries.values().collect(),
+                malformed => vec![malformed],
+            };
+            for value in values.into_iter().filter(|value| !value.is_null()) {
                 let text = value
                     .as_str()
                     .map_or_else(|| value.to_string(), str::to_owned);
@@ -183,6 +210,22 @@ fn data<'a>(secrets: impl Iterator<Item = &'a Value>) -> Vec<Vec<u8>> {
         }
     }
     found
+}
+
+/// What the address of a chart holds of a password or a key, as it is written.
+fn credentials_in(url: &str) -> impl Iterator<Item = Vec<u8>> {
+    let (location, query) = url.split_once('?').unwrap_or((url, ""));
+    let password = location.split_once("://").and_then(|(scheme, rest)| {
+        let login = rest.split('/').next()?.rsplit_once('@')?.0;
+        let token = scheme.contains("http").then_some(login);
+        login
+            .split_once(':')
+            .map(|(_, password)| password)
+            .or(token)
+    });
+    let options = query.split('&').filter_map(|pair| pair.split_once('='));
+    let keys = options.filter(|(name, _)| !["ref", "depth", "checksum", "archive"].contains(name));
+    (password.into_iter().chain(keys.map(|(_, value)| value))).map(Vec::from)
 }
 
 fn mask<'a>(secrets: impl Iterator<Item = &'a Vec<u8>>) -> Option<Mask> {
@@ -204,6 +247,23 @@ fn hide(value: &mut Value, mask: &Mask) {
             }
         }
         Value::Bool(_) | Value::Null => {}
+    }
+}
+
+fn hide_keys(value: &mut Value, mask: &Mask) {
+    match value {
+        Value::Object(fields) => {
+            for (key, mut field) in std::mem::take(fields) {
+                hide_keys(&mut field, mask);
+                let mut key = mask.apply(&key);
+                while fields.contains_key(&key) {
+                    key.push('*');
+                }
+                fields.insert(key, field);
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| hide_keys(item, mask)),
+        _ => {}
     }
 }
 

@@ -42,7 +42,7 @@ pub struct Inputs {
     /// Where remote charts and repositories are kept [default: ~/.cache/fleetlab]
     #[arg(long, value_name = "DIR", env = "FLEETLAB_CACHE")]
     pub cache: Option<PathBuf>,
-    /// Reach this OCI registry over HTTP
+    /// Reach this OCI registry, or host of a kustomization's file, over HTTP
     #[arg(long = "plain-http-registry", value_name = "HOST")]
     pub plain_http_registries: Vec<String>,
 }

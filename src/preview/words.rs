@@ -34,6 +34,14 @@ pub fn slug(text: &str) -> String {
     slug.trim_end_matches('-').to_owned()
 }
 
+/// At most so many bytes of a text, with a mark if there were more.
+pub fn cut(text: &str, most: usize) -> String {
+    match text.len() > most {
+        true => format!("{}…", &text[..text.floor_char_boundary(most)]),
+        false => text.to_owned(),
+    }
+}
+
 /// `namespace/name` without Fleet's default workspace.
 pub fn short(key: &str) -> &str {
     key.strip_prefix("fleet-default/").unwrap_or(key)
@@ -45,4 +53,18 @@ pub fn printable(text: &str) -> String {
         |c: char| c.is_control() && !matches!(c, '\n' | '\t'),
         "\u{fffd}",
     )
+}
+
+/// Text with nothing in it that a terminal or a CI runner would act on. GitHub's runner takes a line
+/// that starts with `::` for a command, and `##[` anywhere; Azure's takes `##vso[`.
+pub fn inert(text: &str) -> String {
+    let text = printable(text)
+        .replace("##[", "## [")
+        .replace("##vso[", "##vso [");
+    let lines = text.split_inclusive('\n');
+    let guarded = lines.flat_map(|line| match line.trim_start().starts_with("::") {
+        true => ["  | ", line],
+        false => ["", line],
+    });
+    guarded.collect()
 }

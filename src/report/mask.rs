@@ -56,6 +56,7 @@ impl Mask {
                     quoted[1..quoted.len() - 1].to_owned(),
                     BASE64_STANDARD.encode(value),
                 ];
+                let spellings = spellings.into_iter().chain(inside_base64(value));
                 hidden.extend(spellings.map(|spelling| (spelling, MASKED.to_owned())));
             }
         }
@@ -82,6 +83,15 @@ impl fmt::Debug for Mask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Mask").finish_non_exhaustive()
     }
+}
+
+/// How a value reads within the base64 of a longer text, at each of the three offsets.
+fn inside_base64(value: &str) -> impl Iterator<Item = String> {
+    let offsets = (0..3usize).filter(|_| value.len() >= SHORTEST_UNMISTAKABLE);
+    offsets.map(|offset| {
+        let encoded = BASE64_STANDARD.encode(" ".repeat(offset) + value);
+        encoded[(offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6].to_owned()
+    })
 }
 
 fn replace(text: &str, secret: &str, mask: &str) -> String {
@@ -123,6 +133,15 @@ mod tests {
             mask.apply(text),
             r#"pg://u:***@db "***" *** found *** "***" abcd line 42"#
         );
+    }
+
+    #[test]
+    fn hides_a_secret_within_the_base64_of_a_longer_text() {
+        let mask = Mask::of([&b"hunter22"[..]].into_iter());
+        for before in ["ab:", "abc:", "abcd:"] {
+            let masked = mask.apply(&BASE64_STANDARD.encode(format!("{before}hunter22@db")));
+            assert!(masked.contains(MASKED) && masked.len() < 17, "{masked}");
+        }
     }
 
     #[test]

@@ -266,8 +266,7 @@ impl Releasing<'_> {
             entropy: self.entropy(),
             owned: true,
         };
-        let release =
-            render::render(&self.pass.agent.cluster, &self.helm.kube, content, &request).await?;
+        let release = render::render(self.pass, &self.helm.kube, content, &request).await?;
         if !is_upgrade && !release.crds.is_empty() {
             self.helm.install_crds(&release).await?;
         }

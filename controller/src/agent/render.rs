@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::content::Content;
+use super::pass::Pass;
 use crate::runtime::{ApiError, Key, Kube, Scope};
 
 /// Each fact costs a render, so a chart must not ask without end.
@@ -16,11 +17,12 @@ const MOST_FACTS: usize = 1000;
 
 /// `kube` reads the objects of `lookup` and `valuesFrom`, so they are limited by its rights.
 pub async fn render(
-    cluster: &Cluster,
+    pass: &Pass<'_>,
     kube: &Kube,
     content: &Content,
     request: &Request<'_>,
 ) -> Result<Arc<Release>> {
+    let cluster = &pass.agent.cluster;
     let mut facts = Facts::new(cluster.discovery.version().await?);
     for _ in 0..=MOST_FACTS {
         match content.files().render(request, &facts)? {
@@ -34,6 +36,12 @@ pub async fn render(
                     .await?
                     .map(|kind| kind.resource.namespaced);
                 facts.scopes.insert((api_version, kind), namespaced);
+            }
+            Outcome::Needs(Need::Download(url)) => {
+                let charts = &pass.agent.env.sources.charts;
+                let file = pass.aside(charts.remote_file(&url)).await;
+                let file = file.map_err(|error| error.to_string());
+                Arc::make_mut(&mut facts.downloads).insert(url, file);
             }
             Outcome::Needs(Need::Object(lookup)) => {
                 let found = match look_up(cluster, kube, &lookup).await {

@@ -19,6 +19,9 @@ pub trait Charts {
 
     /// The archive at `http(s)://…`, `oci://…:TAG` or `oci://…@DIGEST`.
     async fn archive(&self, url: &str, credentials: &Credentials) -> Result<Bytes>;
+
+    /// The file that a kustomization names by its URL. Unlike an archive, it may change.
+    async fn remote_file(&self, url: &str) -> Result<Bytes>;
 }
 
 /// One version of a chart.

@@ -16,13 +16,19 @@ const HTTP: &str = "http://charts.test/stable";
 const OCI: &str = "oci://registry.test/charts";
 const OCI_WEB: &str = "oci://registry.test/charts/web";
 
+fn archive(version: &str) -> Bytes {
+    let metadata = format!("{{apiVersion: v2, name: web, version: {version}}}");
+    let files = Files::from([("Chart.yaml".into(), metadata.into())]);
+    fleetlab_render::helm::package(&files).unwrap().into()
+}
+
 fn hosts() -> Hosts {
     let hosts = Hosts::new("unused");
     for repository in [HTTP, OCI] {
         for version in ["1.9.0", "1.10.0+build.5", "2.0.0", "3.0.0-rc.1"] {
             hosts
                 .charts
-                .publish(repository, "web", version, Bytes::from(version))
+                .publish(repository, "web", version, archive(version))
                 .unwrap();
         }
     }
@@ -48,7 +54,7 @@ async fn check_contract(sources: &Sources, credentials: &Credentials) {
             sources
                 .download_chart(repo, chart, version, credentials)
                 .await,
-            Ok(expected.into()),
+            Ok(archive(expected)),
             "{repo} {chart} {version}"
         );
     }
@@ -95,11 +101,11 @@ async fn the_same_charts_keep_it_through_a_proxy_and_then_offline() {
         offline
             .download_chart(HTTP, "web", "1.x", &credentials)
             .await,
-        Ok("1.10.0+build.5".into())
+        Ok(archive("1.10.0+build.5"))
     );
     assert_eq!(
         offline.download_chart(OCI_WEB, "", "", &credentials).await,
-        Ok("2.0.0".into())
+        Ok(archive("2.0.0"))
     );
     assert!(matches!(
         offline
@@ -227,14 +233,7 @@ async fn a_chart_in_git_is_read_at_its_ref_and_only_from_its_folder() {
 
 #[tokio::test]
 async fn an_archive_must_match_its_checksum() {
-    let files = Files::from([(
-        "Chart.yaml".into(),
-        "{apiVersion: v2, name: web, version: 1.0.0}".into(),
-    )]);
-    let (hosts, archive) = (
-        Hosts::new("unused"),
-        fleetlab_render::helm::package(&files).unwrap(),
-    );
+    let (hosts, archive) = (Hosts::new("unused"), archive("1.0.0"));
     let url = |content: &[u8]| {
         format!(
             "{HTTP}/web-1.0.0.tgz?checksum=sha256:{}",
@@ -243,7 +242,7 @@ async fn an_archive_must_match_its_checksum() {
     };
     hosts
         .charts
-        .publish(HTTP, "web", "1.0.0", archive.clone().into())
+        .publish(HTTP, "web", "1.0.0", archive.clone())
         .unwrap();
     assert!(
         fetch(&hosts, &url(&archive))

@@ -82,7 +82,7 @@ impl Meaning {
             | (Tag::Int, meaning @ (Self::Int(_) | Self::Unsigned(_)))
             | (Tag::Float, meaning @ Self::Float(_))
             | (Tag::Timestamp, meaning @ Self::Timestamp(_)) => Ok(meaning),
-            _ => Err(format!("`{text}` is not of the type that its tag names")),
+            _ => Err("the value is not of the type that its tag names".to_owned()),
         }
     }
 

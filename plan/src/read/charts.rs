@@ -89,8 +89,8 @@ impl ChartRef {
 impl fmt::Display for ChartRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.repo.as_str(), self.chart.as_str()) {
-            (url, "") | ("", url) => f.write_str(&without_password(url))?,
-            (repo, chart) => write!(f, "{chart} of {}", without_password(repo))?,
+            (url, "") | ("", url) => f.write_str(&without_secrets(url))?,
+            (repo, chart) => write!(f, "{chart} of {}", without_secrets(repo))?,
         }
         match self.version.as_str() {
             "" => Ok(()),
@@ -99,10 +99,13 @@ impl fmt::Display for ChartRef {
     }
 }
 
-fn without_password(url: &str) -> String {
-    let url = url
-        .split_once("sshkey=")
-        .map_or(url, |(before, _)| before.trim_end_matches(['?', '&']));
+/// A URL without its login, and with nothing of its query but a git revision.
+pub fn without_secrets(url: &str) -> String {
+    let (location, query) = url.split_once('?').unwrap_or((url, ""));
+    let url: &str = match query.split('&').find(|pair| pair.starts_with("ref=")) {
+        Some(revision) => &format!("{location}?{revision}"),
+        None => location,
+    };
     let parts = url.split_once("://").and_then(|(scheme, rest)| {
         let authority = rest.split('/').next()?;
         Some((scheme, &rest[authority.rfind('@')? + 1..]))

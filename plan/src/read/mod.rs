@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 use fleetlab_manifest::Files;
 
-pub use charts::{ChartRef, ChartRequest, Charts};
+pub use charts::{ChartRef, ChartRequest, Charts, without_secrets};
 pub use discover::has_paths;
 pub use lint::lint_options;
 
@@ -108,9 +108,9 @@ pub fn read(repo: &GitRepo<'_>, tree: &dyn Tree, charts: &Charts, profile: &Prof
     if reading.bundles.is_empty() && reading.failures.is_empty() && reading.requests.is_empty() {
         let paths = discover::patterns(repo.spec).collect::<Vec<_>>().join(" ");
         let message = format!("no resource found at the following paths to deploy: [{paths}]");
-        reading
-            .failures
-            .push(of_repo(Diagnostic::error(NO_BUNDLES, message)));
+        let error = Diagnostic::error(NO_BUNDLES, message)
+            .hint("have the GitRepo's `paths` name folders with files to deploy");
+        reading.failures.push(of_repo(error));
     }
     reading.tidy();
     reading

@@ -130,6 +130,7 @@ impl Reader<'_> {
             if self.profile.has(Quirk::EmptyDependencyFails) {
                 return Err(Diagnostic::error("empty-dependency", message)
                     .at(place)
+                    .hint("give the entry one of them, or remove it")
                     .caused_by(Quirk::EmptyDependencyFails));
             }
             self.warnings.push(

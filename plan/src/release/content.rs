@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::errors::without_chart_name;
 use super::{
-    Facts, Layout, Need, Object, Outcome, Release, Request, Stop, chart_error, finish, kustomize,
-    raw, values_from,
+    Downloads, Facts, Layout, Need, Object, Outcome, Release, Request, Stop, chart_error, finish,
+    kustomize, raw, values_from,
 };
 use crate::origin::Source;
 use crate::read::ChartRef;
@@ -40,8 +40,8 @@ struct Prepared {
     /// The charts made up for those, by bundle and commit.
     made_up: Mutex<BTreeMap<(String, String), Chart>>,
     raw_objects: Vec<Object>,
-    /// The kustomization's objects, if no chart adds to them.
-    kustomized: Once<Vec<Object>>,
+    /// The kustomization's objects, if neither a chart nor a download adds to them.
+    kustomized: OnceLock<Result<Vec<Object>, Stop>>,
     warnings: Vec<Diagnostic>,
     recent: Mutex<VecDeque<Arc<Remembered>>>,
 }
@@ -204,19 +204,23 @@ impl Content {
                 .kustomize
                 .as_ref()
                 .map_or("", |kustomize| &kustomize.dir);
-            let mut build = |rendered| {
+            let mut build = |rendered, downloads: &Downloads| {
+                let (files, profile) = (&self.files, &self.profile);
                 kustomize::build(
-                    &self.files,
+                    files,
                     folder,
                     dir,
                     rendered,
-                    &self.profile,
+                    downloads,
+                    profile,
                     &mut warnings,
                 )
             };
-            objects = match objects.is_empty() {
-                true => prepared.kustomized.get_or_init(|| build(objects)).clone()?,
-                false => build(objects)?,
+            let alone = || build(Vec::new(), &Downloads::new());
+            let is_alone = objects.is_empty();
+            objects = match is_alone.then(|| prepared.kustomized.get_or_init(alone)) {
+                None | Some(Err(Stop::Needs(_))) => build(objects, &facts.downloads)?,
+                Some(built) => built.clone()?,
             };
         }
         objects.extend_from_slice(&prepared.raw_objects);
@@ -306,6 +310,7 @@ impl Remembered {
             && (!reads.is_upgrade || then.is_upgrade == release.is_upgrade)
             && (!reads.kube_version || known.kube_version == facts.kube_version)
             && (!reads.all_api_versions || known.api_versions == facts.api_versions)
+            && known.downloads == facts.downloads
             && (reads.impurity.is_pure() || self.entropy == entropy)
             && reads
                 .api_versions

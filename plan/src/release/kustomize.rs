@@ -10,8 +10,10 @@ use fleetlab_manifest::{Files, object, yaml};
 use fleetlab_render::kustomize::{self, Options, Source};
 use serde_json::Value;
 
-use super::{Object, base_edits};
+use super::downloads::{Downloads, is_file_url, is_kustomization};
+use super::{FILE_UNAVAILABLE, Need, Object, Stop, base_edits};
 use crate::decode::syntax_error;
+use crate::read::without_secrets;
 use crate::{Diagnostic, Place, Profile, Quirk, path};
 
 const RENDERED: &str = "fleet-manifests.yaml";
@@ -28,6 +30,9 @@ struct View<'a> {
     /// Every kustomization that has been read.
     kustomizations: RefCell<BTreeSet<String>>,
     refused: RefCell<Option<String>>,
+    downloads: &'a Downloads,
+    /// The URL that the build stopped at.
+    lacking: RefCell<Option<String>>,
 }
 
 /// Builds the kustomization in `folder`, which `fleet.yaml` spells `dir`.
@@ -36,9 +41,10 @@ pub fn build(
     folder: &str,
     dir: &str,
     rendered: Vec<Object>,
+    downloads: &Downloads,
     profile: &Profile,
     warnings: &mut Vec<Diagnostic>,
-) -> Result<Vec<Object>, Diagnostic> {
+) -> Result<Vec<Object>, Stop> {
     let file = path::join(folder, "kustomization.yaml");
     let mut view = View {
         files,
@@ -47,16 +53,19 @@ pub fn build(
         profile,
         kustomizations: RefCell::default(),
         refused: RefCell::default(),
+        downloads,
+        lacking: RefCell::default(),
     };
     if !rendered.is_empty() {
         view.replaced
             .insert(file.clone(), with_rendered(&file, &files[&file])?);
     }
-    let at_root = |message: String, hint: &str| {
+    let at_root = |message: String, hint: &str| -> Stop {
         Diagnostic::error("kustomize-error", message)
             .at(Place::file(&file))
             .hint(hint)
             .caused_by(Quirk::RootKustomizationNoSubfolders)
+            .into()
     };
     if view.at_root && !["", "."].contains(&dir) && view.refuses() {
         return Err(at_root(
@@ -74,20 +83,14 @@ pub fn build(
             "give that folder a kustomization of its own, or move the whole into a folder and set `kustomize.dir`",
         ));
     }
-    let built = built.map_err(|error| {
-        let line = error
-            .line
-            .filter(|_| !view.replaced.contains_key(&error.file));
-        let rule = if error.message.contains("is remote") {
-            super::REMOTE_KUSTOMIZATION
-        } else {
-            "kustomize-error"
-        };
-        Diagnostic::error(rule, error.message).at(Place {
-            file: error.file,
-            line,
-        })
-    })?;
+    if let Some(url) = view
+        .lacking
+        .get_mut()
+        .take_if(|url| !downloads.contains_key(url))
+    {
+        return Err(Stop::Needs(Need::Download(url)));
+    }
+    let built = built.map_err(|error| view.diagnostic(error, &file))?;
     for base in view.kustomizations.take() {
         if base != file && !rendered.is_empty() {
             warnings.extend(base_edits::missed(&base, &files[&base], &rendered));
@@ -109,15 +112,38 @@ impl View<'_> {
     fn refuses(&self) -> bool {
         self.profile.has(Quirk::RootKustomizationNoSubfolders)
     }
+
+    fn diagnostic(&self, error: kustomize::Error, top: &str) -> Diagnostic {
+        if self.downloads.contains_key(&error.file) {
+            let file = without_secrets(&error.file);
+            let message = kustomize::Error { file, ..error }.to_string();
+            return Diagnostic::error("kustomize-error", message).at(Place::file(top));
+        }
+        let diagnostic = match error.message.split_once(" is remote") {
+            _ if self.lacking.borrow().is_some() => {
+                Diagnostic::error(FILE_UNAVAILABLE, error.message)
+            }
+            Some((entry, _)) => Diagnostic::error(
+                "remote-kustomization",
+                format!("{entry} is in a git repository, and Fleet cannot build on such a base"),
+            )
+            .hint("name its files by their own URLs, or copy it here with `kustomize localize`"),
+            None => Diagnostic::error("kustomize-error", error.message),
+        };
+        diagnostic.at(Place {
+            line: error
+                .line
+                .filter(|_| !self.replaced.contains_key(&error.file)),
+            file: error.file,
+        })
+    }
 }
 
 impl Source for View<'_> {
     fn read(&self, file: &str) -> io::Result<Option<Bytes>> {
         let content = self.replaced.get(file).or(self.files.get(file)).cloned();
-        let (folder, name) = path::split(file);
-        let is_kustomization =
-            ["kustomization.yaml", "kustomization.yml", "Kustomization"].contains(&name);
-        if is_kustomization && content.is_some() {
+        let folder = path::split(file).0;
+        if is_kustomization(file) && content.is_some() {
             self.kustomizations.borrow_mut().insert(file.to_owned());
         }
         if content.is_none() || !self.at_root || folder.is_empty() {
@@ -132,6 +158,18 @@ impl Source for View<'_> {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         Ok(content)
+    }
+
+    fn download(&self, url: &str) -> io::Result<Option<Bytes>> {
+        let cause = match self.downloads.get(url) {
+            _ if !is_file_url(url) => return Ok(None),
+            Some(Ok(content)) => return Ok(Some(content.clone())),
+            Some(Err(cause)) => cause,
+            None => "it has not been asked for",
+        };
+        self.lacking.replace(Some(url.to_owned()));
+        let url = without_secrets(url);
+        Err(io::Error::other(format!("cannot fetch {url}: {cause}")))
     }
 }
 

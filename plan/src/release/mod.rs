@@ -2,6 +2,7 @@
 
 mod base_edits;
 mod content;
+mod downloads;
 mod errors;
 mod finish;
 mod kustomize;
@@ -18,6 +19,7 @@ use serde_json::Value;
 use sha1::{Digest, Sha1};
 
 pub use content::Content;
+pub use downloads::{Downloads, is_kustomization, named_urls};
 pub(crate) use errors::chart_error;
 pub(crate) use layout::Layout;
 pub use values_from::{ValuesSource, values_sources};
@@ -31,8 +33,8 @@ pub const SET_ID: &str = "objectset.rio.cattle.io/id";
 /// The label by which a bundle's objects are found.
 pub const SET_HASH: &str = "objectset.rio.cattle.io/hash";
 
-/// The rule for a kustomization that names a URL, which is never fetched.
-pub const REMOTE_KUSTOMIZATION: &str = "remote-kustomization";
+/// The rule for a kustomization's URL that could not be fetched.
+pub const FILE_UNAVAILABLE: &str = "file-unavailable";
 
 /// What to render.
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +68,8 @@ pub struct Facts {
     pub objects: BTreeMap<Lookup, Result<Value, String>>,
     /// By API version and kind, whether a custom kind is namespaced, or nothing if it is unknown.
     pub scopes: BTreeMap<(String, String), Option<bool>>,
+    /// The files that kustomizations name by URL.
+    pub downloads: Arc<Downloads>,
 }
 
 /// A fact to add before rendering again.
@@ -75,6 +79,8 @@ pub enum Need {
     Object(Lookup),
     /// For [`Facts::api_versions`].
     ApiVersions,
+    /// A URL, for [`Facts::downloads`].
+    Download(String),
     /// For [`Facts::scopes`].
     Scope {
         /// The kind's API version.
@@ -128,6 +134,7 @@ pub struct Object {
 }
 
 /// Why a stage could not go on.
+#[derive(Clone, Debug)]
 enum Stop {
     Needs(Need),
     Failed(Diagnostic),
@@ -147,6 +154,7 @@ impl Facts {
             api_versions: None,
             objects: BTreeMap::new(),
             scopes: BTreeMap::new(),
+            downloads: Arc::default(),
         }
     }
 }

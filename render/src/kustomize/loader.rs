@@ -80,6 +80,9 @@ impl Folder<'_> {
 
     /// The file of that name, or `None` if there is nothing or a folder.
     pub fn find(&self, name: &str) -> Outcome<Option<File>> {
+        if name.starts_with("https://") || name.starts_with("http://") {
+            return self.download(name);
+        }
         let path = self.locate(name);
         let read = self.context.source.read(&path);
         let Some(bytes) = read.map_err(|error| format!("cannot read `{name}`: {error}"))? else {
@@ -95,10 +98,22 @@ impl Folder<'_> {
         Ok(Some(File { path, bytes }))
     }
 
+    fn download(&self, url: &str) -> Outcome<Option<File>> {
+        let downloaded = self.context.source.download(url);
+        let Some(bytes) = downloaded.map_err(|error| error.to_string())? else {
+            return Ok(None);
+        };
+        self.context.spend(bytes.len())?;
+        let path = url.to_owned();
+        Ok(Some(File { path, bytes }))
+    }
+
     pub fn read(&self, name: &str) -> Outcome<File> {
-        refuse_remote(name)?;
-        self.find(name)?
-            .ok_or_else(|| format!("there is no file `{name}`").into())
+        let Some(file) = self.find(name)? else {
+            refuse_remote(name)?;
+            return Err(format!("there is no file `{name}`").into());
+        };
+        Ok(file)
     }
 
     pub fn resources(&self, file: &File) -> Outcome<Vec<Resource>> {

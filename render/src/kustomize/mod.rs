@@ -43,6 +43,11 @@ pub trait Source {
     /// The file at `path`, or `None` if there is nothing or a folder.
     fn read(&self, path: &str) -> std::io::Result<Option<Bytes>>;
 
+    /// The file at an HTTP or HTTPS URL, or `None` if that is not a file that this source fetches.
+    fn download(&self, _url: &str) -> std::io::Result<Option<Bytes>> {
+        Ok(None)
+    }
+
     /// Where `path` leads once symbolic links are followed.
     fn resolve(&self, path: String) -> String {
         path

@@ -123,4 +123,8 @@ impl Charts for Layered {
     async fn archive(&self, url: &str, credentials: &Credentials) -> Result<Bytes> {
         self.charts(url).archive(url, credentials).await
     }
+
+    async fn remote_file(&self, url: &str) -> Result<Bytes> {
+        self.charts(url).remote_file(url).await
+    }
 }

@@ -6,11 +6,11 @@ use fleetlab_plan::{Severity, path};
 use serde_json::{Value, json};
 
 use super::Report;
-use crate::preview::findings::{Finding, caveats, unknown_count};
-use crate::preview::words::count;
+use crate::preview::findings::{Finding, caveats, json_text, unknown_count};
+use crate::preview::words::{count, printable};
 
 /// How many findings fit a screen.
-const SHOWN: usize = 10;
+const SHOWN: usize = 8;
 
 impl Report {
     pub fn text(&self, all: bool) -> String {
@@ -79,9 +79,8 @@ impl Report {
 
     pub fn json(&self) -> String {
         let unknown: Vec<Value> = self.unknown.iter().map(Finding::reason_json).collect();
-        format!(
-            "{:#}\n",
-            json!({"profile": self.profile, "findings": self.findings, "notEvaluated": unknown, "assumptions": self.assumptions})
+        json_text(
+            &json!({"profile": self.profile, "findings": self.findings, "notEvaluated": unknown, "assumptions": self.assumptions}),
         )
     }
 
@@ -109,7 +108,7 @@ impl Report {
                 .iter()
                 .map(|assumption| format!("::notice title=assumed::{}\n", data(assumption))),
         );
-        text + &self.summary() + "\n"
+        printable(&(text + &self.summary() + "\n"))
     }
 
     pub fn sarif(&self, folder: &str) -> String {
@@ -139,9 +138,8 @@ impl Report {
             "results": results.collect::<Vec<_>>(),
             "properties": {"profile": self.profile, "assumptions": self.assumptions},
         });
-        format!(
-            "{:#}\n",
-            json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
+        json_text(
+            &json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}),
         )
     }
 

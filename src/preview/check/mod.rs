@@ -109,12 +109,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         .as_ref()
         .and_then(|checkout| checkout.path_of(&session.project.root))
         .unwrap_or_default();
-    findings::print(&match args.format {
-        Format::Text => report.text(args.all),
-        Format::Json => report.json(),
-        Format::Github => report.github(&folder),
-        Format::Sarif => report.sarif(&folder),
-    })?;
+    match args.format {
+        Format::Text => findings::print(&report.text(args.all)),
+        Format::Json => findings::print(&report.json()),
+        Format::Github => findings::print_as_is(&report.github(&folder)),
+        Format::Sarif => findings::print(&report.sarif(&folder)),
+    }?;
     Ok(findings::exit_code(
         report.count(Severity::Error) > 0,
         !report.unknown.is_empty(),

@@ -1,6 +1,7 @@
 //! Plans both sides, but only where they can differ, and groups the clusters by outcome.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use fleetlab_plan::{Diagnostic, Quirk};
 
@@ -8,7 +9,9 @@ use super::delta::{Delta, Version};
 use super::{Change, ImageChange, Report, Verb, effects};
 use crate::preview::findings::grouped;
 use crate::preview::fleet::documents::Provenance;
-use crate::preview::fleet::{Deployed, Fleet, Member, Planned, Problem, Setback, State, Targeted};
+use crate::preview::fleet::{
+    Deployed, Fleet, Member, Owner, Planned, Problem, Setback, State, Targeted,
+};
 use crate::preview::parallel;
 use crate::preview::shape::{self, Shape};
 use crate::preview::words::{listed, short};
@@ -127,6 +130,13 @@ pub fn compare(old: &Fleet, new: &Fleet) -> Report {
         assumptions: new.assumptions.clone(),
         ..Report::default()
     };
+    let is_gone = |owner: &&Arc<Owner>| {
+        owner.document.provenance == Provenance::Written && !new.owners.contains_key(&owner.title())
+    };
+    let gone = old.owners.values().filter(is_gone);
+    report.assumptions.extend(
+        gone.map(|owner| format!("{} is deleted, since it is no longer found", owner.title())),
+    );
     for pair in &pairs {
         comparison.describe(pair, &differences, &mut report);
     }

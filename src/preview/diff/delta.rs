@@ -133,7 +133,10 @@ impl<'a> Delta<'a> {
         let changes = self.pairs.iter().map(|(id, pair)| ObjectChange {
             object: secrets.name(&title(id)),
             change: verb(pair),
-            fields: fields(pair),
+            fields: fields(pair)
+                .iter()
+                .map(|field| secrets.name(field))
+                .collect(),
             diff: if self.verb == Verb::Changed {
                 unified(id, pair, &secrets)
             } else {

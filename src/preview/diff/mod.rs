@@ -252,6 +252,6 @@ impl Report {
             "notEvaluated": self.unknown.iter().map(Finding::reason_json).collect::<Vec<_>>(),
             "assumptions": self.assumptions,
         });
-        format!("{report:#}\n")
+        findings::json_text(&report)
     }
 }

@@ -115,7 +115,7 @@ fn decode_value<T: DeserializeOwned>(
     decoded.map_err(|error| error.at(place.clone()))
 }
 
-fn texts(map: &Value) -> Labels {
+pub fn texts(map: &Value) -> Labels {
     let entries = map.as_object().into_iter().flatten();
     entries
         .map(|(key, value)| (key.clone(), value.as_str().unwrap_or_default().to_owned()))
@@ -159,21 +159,9 @@ pub fn load(library: &Library, path: &Path) -> anyhow::Result<Vec<Document>> {
     let shown = library.shown(path);
     let context = || format!("cannot read {}", path.display());
     if !path.is_dir() {
-        // A file that the old side lacks describes it as well as any.
-        let committed = || {
-            library
-                .folder(path.parent()?)
-                .ok()?
-                .read(path.file_name()?.to_str()?)
-                .ok()
-        };
-        let content = match library.base.as_ref().and_then(|_| committed()) {
-            Some(content) => content,
-            None => std::fs::read(path).with_context(context)?.into(),
-        };
-        return parse(&shown, &content);
+        return parse(&shown, &library.read(path).with_context(context)?);
     }
-    let tree = library.folder(path)?;
+    let tree = library.description(path)?;
     let mut documents = Vec::new();
     for file in paths_below(&*tree, "").with_context(context)? {
         let is_options = [

@@ -186,10 +186,11 @@ impl Fleet {
             .as_ref()
             .ok()?
             .deployment(&member.cluster, &chance())?;
-        Some(
-            deployment
-                .map_err(|error| setback(planned, member, error.or_at(planned.place()), None)),
-        )
+        Some(deployment.map_err(|error| {
+            let secrets = Secrets::read(planned.values_secret.as_slice(), self.show_secrets);
+            let error = secrets.diagnostic(error.or_at(planned.place()));
+            setback(planned, member, error, None)
+        }))
     }
 
     pub(super) fn render(
@@ -201,6 +202,7 @@ impl Fleet {
     ) -> Result<Deployed, Setback> {
         let options = deployment.options;
         let mut facts = Facts::new(member.kube_version.clone());
+        facts.downloads.clone_from(&planned.downloads);
         if planned.asked_for_apis.load(Ordering::Relaxed) {
             facts.api_versions = Some(self.api_versions(planned, member, sight));
         }
@@ -224,7 +226,8 @@ impl Fleet {
         let secrets = found
             .clone()
             .filter(|(lookup, _)| lookup.kind == "Secret" && !missing.contains(lookup));
-        let secrets_read: Vec<Value> = secrets.map(|(_, secret)| secret.clone()).collect();
+        let secrets = secrets.map(|(_, secret)| secret);
+        let secrets_read: Vec<Value> = secrets.chain(&planned.values_secret).cloned().collect();
         match outcome {
             Ok(release) => Ok(Deployed {
                 is_unstable: deployment.unstable,
@@ -302,6 +305,10 @@ impl Fleet {
                     let found = self.look_up(planned, member, request.options, &lookup, sight);
                     facts.objects.insert(lookup, Ok(found));
                 }
+                Outcome::Needs(Need::Download(url)) => {
+                    let cause = "only the URLs in a kustomization itself are fetched".to_owned();
+                    Arc::make_mut(&mut facts.downloads).insert(url, Err(cause));
+                }
                 Outcome::Needs(Need::Scope { api_version, kind }) => {
                     let namespaced = self.scope(member, &api_version, &kind, sight);
                     facts.scopes.insert((api_version, kind), Some(namespaced));
@@ -365,7 +372,7 @@ fn setback(
         || (depends_on_values || error.message.starts_with("failed to interpret"))
             && planned.reads_cluster;
     let doubt = match unsupplied {
-        _ if error.rule == release::REMOTE_KUSTOMIZATION => return Setback::Unknown(error),
+        _ if error.rule == release::FILE_UNAVAILABLE => return Setback::Unknown(error),
         _ if error.message.contains("kubeVersion") && member.version_is_assumed => {
             "if the version of Kubernetes is as assumed".to_owned()
         }

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use base64::prelude::*;
 use fleetlab_manifest::object::{self, ObjectId};
 use fleetlab_manifest::schema::{self, NEWEST_MINOR};
-use fleetlab_plan::release::{Content, Release};
+use fleetlab_plan::release::{Content, Downloads, Release};
 use fleetlab_plan::spec::BundleDeploymentOptions;
 use fleetlab_render::helm::Lookup;
 use regex::bytes::Regex;
@@ -37,7 +37,7 @@ pub enum Sight {
 }
 
 impl Mentions {
-    pub fn of(content: &Content) -> Self {
+    pub fn of(content: &Content, downloads: &Downloads) -> Self {
         static WORDS: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"CustomResourceDefinition|fleet\.cattle\.io/v1|lookup |\.APIVersions|getHostByName")
                 .expect("the pattern is valid")
@@ -46,6 +46,7 @@ impl Mentions {
         let is_opaque = files.keys().any(|file| file.ends_with(".tgz"));
         let found: BTreeSet<u8> = files
             .values()
+            .chain(downloads.values().flatten())
             .flat_map(|text| WORDS.find_iter(text))
             .map(|word| word.as_bytes()[0])
             .collect();
@@ -293,7 +294,7 @@ pub fn defines(crd: &Value, group: &str, kind: &str) -> bool {
 }
 
 /// A Secret's `stringData` becomes `data`.
-fn as_stored(object: &Value) -> Value {
+pub fn as_stored(object: &Value) -> Value {
     let mut stored = object.clone();
     let plain = stored
         .as_object_mut()

@@ -7,6 +7,8 @@ mod evaluate;
 mod facts;
 mod made_up;
 mod members;
+mod planned;
+mod reader;
 mod repos;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,18 +23,19 @@ use fleetlab_plan::diagnostic::closest;
 use fleetlab_plan::{Diagnostic, Profile, glob};
 use fleetlab_render::helm::KubeVersion;
 
-pub use bundles::{Owner, Planned, State, reference};
 pub use evaluate::{Deployed, Setback, Targeted};
-pub use facts::defines;
+pub use facts::{as_stored, defines};
 pub use members::Member;
+pub use planned::{Owner, Planned, State};
+pub use reader::{NOT_CACHED, reference};
 pub use repos::GIT_REPO;
 
 use super::sources::Library;
 use super::words::{count, listed, short};
 use crate::backend::management::workspaces;
 use crate::project::Downstream;
-use bundles::Reader;
 use documents::{Document, FLEET, Management, Provenance};
+use reader::Reader;
 
 /// How often Fleet objects may deploy further ones before the preview gives up.
 const MAX_ROUNDS: usize = 10;
@@ -131,8 +134,8 @@ impl Fleet {
     /// Loads each side. If clusters have to be made up, all sides get the same ones.
     pub async fn load<const N: usize>(sides: [&Side; N]) -> anyhow::Result<[Self; N]> {
         let mut fleets = Vec::new();
-        for side in sides {
-            fleets.push(Self::settled(side).await?);
+        for start in repos::starts(&sides)? {
+            fleets.push(Self::settled(start).await?);
         }
         let bundles: Vec<_> = fleets
             .iter()
@@ -159,15 +162,8 @@ impl Fleet {
     }
 
     /// Reads the repositories, and again with the Fleet objects that they deploy, until none is new.
-    async fn settled(side: &Side) -> anyhow::Result<Self> {
-        let mut given = Management::default();
-        let mut assumptions = Vec::new();
-        for path in &side.setup.management {
-            documents::load(&side.library, path)?
-                .into_iter()
-                .for_each(|document| given.insert(document));
-        }
-        repos::complete(side, &mut given, &mut assumptions)?;
+    async fn settled(start: repos::Start<'_>) -> anyhow::Result<Self> {
+        let (side, mut given, assumptions) = (start.side, start.management, start.assumptions);
         for standard in workspaces() {
             if given.get(&object::ObjectId::of(&standard)).is_none() {
                 given.insert(Document::made_up(standard));

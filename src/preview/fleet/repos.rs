@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use anyhow::bail;
@@ -23,63 +24,142 @@ const CHOICES_SHOWN: usize = 12;
 
 pub static GIT_REPO: LazyLock<Shape> = LazyLock::new(Shape::of::<GitRepoSpec>);
 
-/// Adds GitRepos unless there are some, and says what it assumed.
-pub fn complete(
-    side: &Side,
-    management: &mut Management,
-    assumptions: &mut Vec<String>,
-) -> anyhow::Result<()> {
-    let overridden = side.setup.repo_name.is_some() || !side.setup.paths.is_empty();
-    let tree = side.library.folder(&side.library.root)?;
-    let given: Vec<Document> = management.of(FLEET, "GitRepo").cloned().collect();
-    if !given.is_empty() {
-        if overridden {
+/// One side's objects on the management cluster, before Fleet has deployed any.
+pub struct Start<'a> {
+    pub side: &'a Side,
+    pub management: Management,
+    pub assumptions: Vec<String>,
+    tree: Rc<dyn Tree>,
+}
+
+/// Loads each side's objects, and adds GitRepos unless there are some.
+///
+/// All sides come by their GitRepos in the same way. A side that made one up in place of the other
+/// side's would show every bundle as renamed.
+pub fn starts<'a>(sides: &[&'a Side]) -> anyhow::Result<Vec<Start<'a>>> {
+    let starts = sides.iter().map(|side| Start::load(side));
+    let mut starts = starts.collect::<anyhow::Result<Vec<_>>>()?;
+    let have_repos = |starts: &[Start<'_>]| starts.iter().any(|start| start.repos().count() > 0);
+    if have_repos(&starts) {
+        starts.iter_mut().try_for_each(Start::adopt_given)?;
+        return Ok(starts);
+    }
+    let mut is_wanted = false;
+    for start in &mut starts {
+        is_wanted |= start.is_overridden() || start.search()?;
+    }
+    if is_wanted && !have_repos(&starts) {
+        let name = starts.iter().rev().find_map(Start::repo_name);
+        starts
+            .iter_mut()
+            .for_each(|start| start.make_up(name.as_deref()));
+    }
+    Ok(starts)
+}
+
+impl<'a> Start<'a> {
+    fn load(side: &'a Side) -> anyhow::Result<Self> {
+        let mut management = Management::default();
+        for path in &side.setup.management {
+            for document in documents::load(&side.library, path)? {
+                management.insert(document);
+            }
+        }
+        Ok(Self {
+            tree: side.library.folder(&side.library.root)?,
+            assumptions: Vec::new(),
+            management,
+            side,
+        })
+    }
+
+    fn repos(&self) -> impl Iterator<Item = &Document> {
+        self.management.of(FLEET, "GitRepo")
+    }
+
+    fn is_overridden(&self) -> bool {
+        self.side.setup.repo_name.is_some() || !self.side.setup.paths.is_empty()
+    }
+
+    /// With no remote to go by, a repository whose paths are all here is taken to be this one.
+    fn adopt_given(&mut self) -> anyhow::Result<()> {
+        if let Some(given) = self.repos().next().filter(|_| self.is_overridden()) {
             bail!(
                 "--repo-name and --path make up a GitRepo, but the management objects have one: {}",
-                given[0].key()
+                given.key()
             );
         }
-        // With no remote to go by, a repository whose paths are all here is taken to be this one.
-        if side
-            .library
-            .checkout
-            .as_ref()
-            .is_none_or(|checkout| checkout.remotes().is_empty())
-        {
-            let urls = given
-                .iter()
-                .filter_map(|repo| claim(side, &*tree, repo, true));
-            assumptions.extend(urls.map(|url| format!("this folder is {url}")));
+        let checkout = self.side.library.checkout.as_ref();
+        if checkout.is_none_or(|checkout| checkout.remotes().is_empty()) {
+            let given = self.management.of(FLEET, "GitRepo");
+            let urls = given.filter_map(|repo| claim(self.side, &*self.tree, repo, true));
+            self.assumptions
+                .extend(urls.map(|url| format!("this folder is {url}")));
         }
-        return Ok(());
+        Ok(())
     }
-    let files = paths_below(&*tree, "")?;
-    let found = if overridden {
-        Vec::new()
-    } else {
-        find(side, &*tree, &files, assumptions)?
-    };
-    if !found.is_empty() {
-        let names = listed(found.iter().map(Document::name));
-        assumptions.push(format!(
-            "{} found in this folder: {names}",
-            count(found.len(), "GitRepo")
+
+    /// Adds the GitRepos in the tree. Returns whether a made-up one would have anything to add.
+    fn search(&mut self) -> anyhow::Result<bool> {
+        let files = paths_below(&*self.tree, "")?;
+        let found = find(self.side, &*self.tree, &files, &mut self.assumptions)?;
+        if !found.is_empty() {
+            self.assumptions.push(format!(
+                "{} found in this folder: {}",
+                count(found.len(), "GitRepo"),
+                listed(found.iter().map(Document::name))
+            ));
+        }
+        for repo in found {
+            self.management.insert(repo);
+        }
+        let is_options = |file: &String| ["fleet.yaml", "fleet.yml"].contains(&path::split(file).1);
+        let is_given = |kind| self.management.of(FLEET, kind).next().is_some();
+        Ok(files.iter().any(is_options) || !(is_given("HelmOp") || is_given("Bundle")))
+    }
+
+    fn repo_name(&self) -> Option<String> {
+        let setup = &self.side.setup;
+        let spec = GitRepoSpec {
+            paths: setup.paths.clone(),
+            ..GitRepoSpec::default()
+        };
+        (setup.repo_name.clone()).or_else(|| prefix_of_dependencies(&spec, &*self.tree))
+    }
+
+    fn make_up(&mut self, name: Option<&str>) {
+        let (Side { library, setup }, management) = (self.side, &mut self.management);
+        library.alias(PROJECT_URL, library.root.clone());
+        let name = name.map_or_else(|| folder_name(&library.root), str::to_owned);
+        let mut workspaces: Vec<String> = management
+            .of(FLEET, "Cluster")
+            .map(|cluster| cluster.namespace().to_owned())
+            .collect();
+        workspaces.dedup();
+        if workspaces.is_empty() {
+            workspaces.push(DEFAULT_WORKSPACE.to_owned());
+        }
+        for workspace in workspaces {
+            let mut repo = json!({
+                "apiVersion": "fleet.cattle.io/v1alpha1",
+                "kind": "GitRepo",
+                "metadata": {"name": name, "namespace": workspace},
+                "spec": {"repo": PROJECT_URL, "revision": "HEAD", "targets": [{"clusterSelector": {}}]},
+            });
+            if !setup.paths.is_empty() {
+                object::map_at(&mut repo, &["spec"]).insert("paths".into(), json!(setup.paths));
+            }
+            management.insert(Document::made_up(repo));
+        }
+        let scope = if setup.paths.is_empty() {
+            "this folder".to_owned()
+        } else {
+            listed(&setup.paths)
+        };
+        self.assumptions.push(format!(
+            "one GitRepo, `{name}`, deploys {scope} to every cluster; -f gives the real ones"
         ));
-        found.into_iter().for_each(|repo| management.insert(repo));
-        return Ok(());
     }
-    let has_bundles = files
-        .iter()
-        .any(|file| ["fleet.yaml", "fleet.yml"].contains(&path::split(file).1));
-    let has_others = management
-        .of(FLEET, "HelmOp")
-        .chain(management.of(FLEET, "Bundle"))
-        .next()
-        .is_some();
-    if has_bundles || overridden || !has_others {
-        make_up(side, &*tree, management, assumptions);
-    }
-    Ok(())
 }
 
 /// The GitRepos in the tree whose paths exist there.
@@ -191,51 +271,6 @@ fn from_here(path: &Path) -> &Path {
 fn holds_options(tree: &dyn Tree) -> bool {
     paths_below(tree, "")
         .is_ok_and(|files| files.iter().any(|file| path::split(file).1 == "fleet.yaml"))
-}
-
-fn make_up(
-    side: &Side,
-    tree: &dyn Tree,
-    management: &mut Management,
-    assumptions: &mut Vec<String>,
-) {
-    let Side { library, setup } = side;
-    library.alias(PROJECT_URL, library.root.clone());
-    let spec = GitRepoSpec {
-        paths: setup.paths.clone(),
-        ..GitRepoSpec::default()
-    };
-    let name = (setup.repo_name.clone())
-        .or_else(|| prefix_of_dependencies(&spec, tree))
-        .unwrap_or_else(|| folder_name(&library.root));
-    let mut workspaces: Vec<String> = management
-        .of(FLEET, "Cluster")
-        .map(|cluster| cluster.namespace().to_owned())
-        .collect();
-    workspaces.dedup();
-    if workspaces.is_empty() {
-        workspaces.push(DEFAULT_WORKSPACE.to_owned());
-    }
-    for workspace in workspaces {
-        let mut repo = json!({
-            "apiVersion": "fleet.cattle.io/v1alpha1",
-            "kind": "GitRepo",
-            "metadata": {"name": name, "namespace": workspace},
-            "spec": {"repo": PROJECT_URL, "revision": "HEAD", "targets": [{"clusterSelector": {}}]},
-        });
-        if !setup.paths.is_empty() {
-            object::map_at(&mut repo, &["spec"]).insert("paths".into(), json!(setup.paths));
-        }
-        management.insert(Document::made_up(repo));
-    }
-    let scope = if setup.paths.is_empty() {
-        "this folder".to_owned()
-    } else {
-        listed(&setup.paths)
-    };
-    assumptions.push(format!(
-        "one GitRepo, `{name}`, deploys {scope} to every cluster; -f gives the real ones"
-    ));
 }
 
 /// The name under which most `dependsOn` entries find their bundle.

@@ -3,6 +3,7 @@
 //! Targeting and templating have been done, so each deployment goes in as a Bundle with its final
 //! options, for a stand-in cluster.
 
+mod downloads;
 mod groundwork;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,6 +27,9 @@ use crate::runner::STACK_SIZE;
 use crate::world::World;
 
 const STAND_IN: &str = "stand-in";
+
+/// A real management cluster may have other limits.
+const NOT_STORED: &str = "the management cluster refuses the Bundle";
 
 /// How many clusters one command plays at most.
 pub const MOST_PLAYS: usize = 64;
@@ -71,6 +75,8 @@ pub fn play(
             ClusterId(Key::new(DEFAULT_WORKSPACE, STAND_IN)),
         );
         world.start().await?;
+        let outside = downloads::outside(world.backend().hosts().sources(), sets);
+        world.backend_mut().reach_outside(outside)?;
         world.write(&hub, &[json!({"apiVersion": api::API_VERSION, "kind": "Cluster", "metadata": {"name": STAND_IN}, "spec": {}})]).await?;
         world
             .start_clusters(vec![NewCluster {
@@ -97,17 +103,27 @@ pub fn play(
                     .delete()
                     .await?;
             }
-            let bundles: Vec<Value> = set.iter().map(|part| part.bundle(set)).collect();
-            world.write(&hub, &bundles).await?;
+            let (mut stored, mut refusals) = (Vec::new(), Vec::new());
+            for part in set {
+                match world.write(&hub, &[part.bundle(set)]).await {
+                    Ok(_) => stored.push(*part),
+                    Err(error) => refusals.push((
+                        part.planned.key.clone(),
+                        format!("{NOT_STORED}: {}", error.root_cause()),
+                    )),
+                }
+            }
             world.backend_mut().disturb();
             world.backend_mut().settle().await?;
-            rests.push(rest(
+            let mut rest = rest(
                 &simulation.cluster(&hub.label()),
                 &simulation.cluster(&id.label()),
                 &id,
-                set,
+                &stored,
                 &watched,
-            )?);
+            )?;
+            rest.failures.extend(refusals);
+            rests.push(rest);
             before = set;
         }
         Ok(rests)
@@ -228,7 +244,7 @@ impl Part<'_> {
     /// One of [`Rest::failures`]. It is an error only if no assumption can have caused it.
     pub fn setback(&self, member: &Member, message: &str) -> Setback {
         let mut error = self.failure(message);
-        let doubt = if message.contains("simulat") {
+        let doubt = if message.contains("simulat") || message.starts_with(NOT_STORED) {
             Some("in the simulator")
         } else if error.rule == "ownership-clash" && self.planned.owner.is_made_up() {
             Some("if both bundles go to the same cluster")
@@ -273,7 +289,7 @@ impl Part<'_> {
         } else {
             (
                 "refused-object",
-                "this is the API server's answer in the simulator",
+                "correct the field that the API server names",
             )
         };
         let is_named = |value: &Value| {
@@ -281,12 +297,17 @@ impl Part<'_> {
                 && (has(&format!("{:?}", object::name(value)))
                     || has(&format!("/{}", object::name(value))))
         };
-        let named = self
-            .deployed
-            .release
-            .objects
+        let objects = &self.deployed.release.objects;
+        // The answer to an object that cannot be decoded gives only its kind.
+        let only_of_its_kind = || {
+            let is_of_kind = |value| has(&format!(": {} in version", object::kind(value)));
+            let mut of_kind = objects.iter().filter(|object| is_of_kind(&object.value));
+            of_kind.next().filter(|_| of_kind.next().is_none())
+        };
+        let named = objects
             .iter()
-            .find(|object| is_named(&object.value));
+            .find(|object| is_named(&object.value))
+            .or_else(only_of_its_kind);
         let place = named
             .and_then(|object| self.planned.place_of(object))
             .or_else(|| self.planned.place());

@@ -16,7 +16,7 @@ use super::findings::{self, Finding, caveats, grouped, problem_json, unknown_cou
 use super::fleet::{Deployed, Fleet, Member, Planned, Problem, Setback};
 use super::secrets::Secrets;
 use super::session::{Caution, Inputs, Session};
-use super::words::{count, listed, printable, short};
+use super::words::{count, inert, listed, short};
 use folder::Folder;
 
 /// How many bundles and errors a summary lists.
@@ -192,8 +192,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     report.unknown.sort();
     match args.format {
         Format::Json => write(report.json().as_bytes())?,
-        Format::Summary => write(printable(&(report.table() + &report.ending())).as_bytes())?,
-        Format::Yaml => eprint!("{}", printable(&report.ending())),
+        Format::Summary => write(inert(&(report.table() + &report.ending())).as_bytes())?,
+        Format::Yaml => eprint!("{}", inert(&report.ending())),
     }
     findings::unless_reader_left(out.flush())?;
     Ok(findings::exit_code(

@@ -148,6 +148,27 @@ impl Library {
         }
     }
 
+    /// A file as this side has it. One that the old side lacks describes it as well as any.
+    pub fn read(&self, path: &Path) -> std::io::Result<Bytes> {
+        let committed = || {
+            let folder = self.base.as_ref().and(path.parent())?;
+            let name = path.file_name()?.to_str()?;
+            self.folder(folder).ok()?.read(name).ok()
+        };
+        committed().map_or_else(|| std::fs::read(path).map(Bytes::from), Ok)
+    }
+
+    /// A folder that describes the fleet. If the old side lacks it, it is read as it is now.
+    pub fn description(&self, path: &Path) -> anyhow::Result<Rc<dyn Tree>> {
+        let tree = self.folder(path)?;
+        match self.in_checkout(path) {
+            Some((checkout, folder)) if tree.list("")?.is_empty() => {
+                Ok(Rc::new(checkout.working_tree(&folder)))
+            }
+            _ => Ok(tree),
+        }
+    }
+
     /// Where a revision of a repository is read.
     pub fn way_to(&self, url: &str, reference: &Reference) -> Read {
         let Some(local) = self.local(url) else {
@@ -328,6 +349,14 @@ impl Charts for Library {
                     .await
             }
         }
+    }
+
+    async fn remote_file(&self, url: &str) -> sources::Result<Bytes> {
+        let Some(path) = self.path_of(url) else {
+            return self.network.charts.remote_file(url).await;
+        };
+        self.read(&path)
+            .map_err(|error| Error::Invalid(format!("{}: {error}", self.shown(&path))))
     }
 }
 

@@ -1,5 +1,7 @@
 //! `fleetlab check`.
 
+use sha2::{Digest, Sha256};
+
 use super::{config_map, fleet, shop};
 use crate::sandbox::{Run, Sandbox};
 
@@ -200,4 +202,66 @@ fn text_stays_text_in_annotations() {
         odd.preview("check --format json").json()["findings"][0]["line"],
         1
     );
+}
+
+#[test]
+fn text_is_no_command_to_a_ci_runner() {
+    let odd = with_options("").file("apps/page/a\n ::error::b ##[error]c.yaml", "a: [");
+    for report in ["check", "render", "check --format json"] {
+        let run = odd.preview(report);
+        run.expect(1, &["error]c.yaml"]).lacks(&["##["]);
+        assert!(run.all().lines().all(|line| !line.trim().starts_with("::")));
+    }
+    let file = &odd.preview("check --format json").json()["findings"][0]["file"];
+    assert_eq!(file, "apps/page/a\n ::error::b ##[error]c.yaml");
+}
+
+#[test]
+fn a_shell_variable_in_a_values_file_is_taken_for_a_template() {
+    with_options("helm: {chart: ., valuesFiles: [site.txt]}\n")
+        .file("apps/page/site.txt", "\nkey: ${S3_KEY}\n")
+        .preview("check")
+        .expect(1, &["apps/page/site.txt:2", "helm.disablePreProcess"]);
+}
+
+#[test]
+fn force_that_wipes_foreign_metadata() {
+    check("helm:\n  force: true\n").expect(
+        0,
+        &[
+            "warning[force-drops-foreign-metadata]",
+            "fleet.yaml:2",
+            "hint: remove it",
+        ],
+    );
+}
+
+#[test]
+fn a_bundle_that_is_too_large_keeps_no_other_from_being_played() {
+    let noise = (0..40_000u32).flat_map(|number| Sha256::digest(number.to_le_bytes()));
+    with_options("")
+        .file("apps/page/noise.bin", noise.collect::<Vec<u8>>())
+        .file("apps/odd/a.yaml", config_map("Bad_Name", "a: b"))
+        .preview("check")
+        .expect(
+            1,
+            &[
+                "warning[bundle-too-large]",
+                "error[refused-object]",
+                "1 bundle not evaluated",
+            ],
+        );
+}
+
+#[test]
+fn charts_that_only_lack_the_network_share_a_line() {
+    let options = |chart| format!("helm: {{repo: 'https://charts.test', chart: {chart}}}\n");
+    let project = with_options(&options("a")).file("apps/db/fleet.yaml", options("b"));
+    project.preview("check").expect(
+        0,
+        &["2 bundles whose sources are not in the cache, which `fleetlab fetch` fills"],
+    );
+    project
+        .preview("check --all")
+        .expect(0, &["the chart a of", "the chart b of"]);
 }

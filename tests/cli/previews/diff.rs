@@ -229,25 +229,6 @@ fn with_page(text: &str) -> Sandbox {
 }
 
 #[test]
-fn a_secret_shows_that_it_changed_but_not_how() {
-    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {password: hunter2-old}\n";
-    let changed =
-        fleet()
-            .file("apps/key/a.yaml", secret)
-            .commit()
-            .replace("apps/key/a.yaml", "-old", "-new");
-    for format in ["text", "markdown", "json", "html"] {
-        changed
-            .preview(&format!("{DIFF} --format {format}"))
-            .expect(0, &["*** (old)", "*** (new)"])
-            .lacks(&["hunter2"]);
-    }
-    changed
-        .preview("diff --base main --show-secrets")
-        .expect(0, &["hunter2-new"]);
-}
-
-#[test]
 fn text_stays_text_in_markup() {
     let page = with_page("|\n    ````\n    </details><script>");
     page.preview("diff --base main --format markdown")

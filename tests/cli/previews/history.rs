@@ -5,7 +5,7 @@ use std::path::Path;
 
 use gix::objs::tree::{Entry, EntryKind};
 
-use super::{config_map, shop};
+use super::{CLAIM, CLUSTERS, GIT_REPO, config_map, shop};
 use crate::sandbox::Sandbox;
 
 impl Sandbox {
@@ -108,4 +108,45 @@ fn a_base_needs_a_checkout_and_a_revision() {
     shop()
         .preview("diff")
         .expect(2, &["nothing to compare with"]);
+}
+
+#[test]
+fn describing_the_fleet_for_the_first_time_changes_nothing() {
+    shop()
+        .remove("fleet")
+        .file("fleetlab.yaml", "")
+        .commit()
+        .file("fleet/all.yaml", format!("{CLUSTERS}---\n{GIT_REPO}"))
+        .file("fleetlab.yaml", "management: [fleet/]\n")
+        .preview("diff --base main --strict --fail-on change")
+        .expect(0, &["no changes"]);
+}
+
+#[test]
+fn no_git_repo_is_made_up_in_place_of_one_that_is_removed() {
+    shop()
+        .commit()
+        .file("fleet/repo.yaml", "")
+        .preview("diff --base main")
+        .expect(
+            0,
+            &[
+                "2 bundles changed on 2 clusters, 2 objects deleted",
+                "GitRepo fleet-default/shop is deleted",
+            ],
+        );
+}
+
+#[test]
+fn a_made_up_git_repo_has_one_name_on_both_sides() {
+    Sandbox::new()
+        .file("db/fleet.yaml", "")
+        .file("db/claim.yaml", CLAIM)
+        .file("web/fleet.yaml", "")
+        .file("web/a.yaml", config_map("a", "a: b"))
+        .commit()
+        .file("web/fleet.yaml", "dependsOn: [{name: platform-db}]\n")
+        .preview("diff --base main --fail-on delete")
+        .expect(0, &["one GitRepo, `platform`"])
+        .lacks(&["reinstalled"]);
 }

@@ -7,6 +7,8 @@ mod history;
 mod project;
 mod remote;
 mod render;
+mod secrets;
+mod servers;
 
 use serde_json::Value;
 

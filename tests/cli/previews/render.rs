@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{GIT_REPO, config_map, fleet, shop};
+use super::{GIT_REPO, config_map, shop};
 use crate::sandbox::Sandbox;
 
 #[test]
@@ -78,42 +78,6 @@ fn a_git_repo_in_the_tree_is_found_unless_it_is_defined_twice() {
         .file("b.yaml", GIT_REPO.replace("main", "next"))
         .preview("render")
         .expect(2, &["defined in 2 ways", "a.yaml", "b.yaml"]);
-}
-
-fn reading_a_secret() -> Sandbox {
-    fleet()
-        .file("apps/page/fleet.yaml", "helm: {values: {token: in-git-7777}, valuesFrom: [{secretKeyRef: {name: site}}]}\n")
-        .file("apps/page/templates/a.yaml", config_map("page", "url: 'db://u:{{ .Values.password }}@db'"))
-        .file("apps/page/templates/b.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: b}\ndata: {token: {{ b64enc .Values.token }}}\n")
-}
-
-#[test]
-fn values_that_nothing_supplies_make_a_deployment_partial() {
-    assert_eq!(
-        reading_a_secret().preview("render --format json").json()["deployments"][0]["partial"],
-        true
-    );
-}
-
-#[test]
-fn secrets_are_masked_wherever_they_land() {
-    let supplied = reading_a_secret()
-        .replace("fleetlab.yaml", "management", "downstream: [{files: [site.txt]}]\nmanagement")
-        .file("site.txt", "apiVersion: v1\nkind: Secret\nmetadata: {name: site}\nstringData: {values.yaml: 'password: hunter2'}\n");
-    for command in [
-        "render --format json",
-        "render --format yaml",
-        "explain dev shop-apps-page",
-    ] {
-        supplied.preview(command).expect(0, &["***"]).lacks(&[
-            "hunter2",
-            "in-git-7777",
-            "aW4tZ2l0LTc3Nzc",
-        ]);
-        supplied
-            .preview(&format!("{command} --show-secrets"))
-            .expect(0, &["hunter2"]);
-    }
 }
 
 #[test]

@@ -5,14 +5,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use fleetlab_plan::content::Packed;
 use fleetlab_plan::policy::Rules;
-use fleetlab_plan::spec::{BundleSpec, Labels};
+use fleetlab_plan::spec::Labels;
 use fleetlab_plan::target::{Chance, Deployment, TEMPLATE_ERROR, Targeting};
 use fleetlab_plan::{Diagnostic, Quirk};
-use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use crate::api::names::label;
@@ -183,8 +180,7 @@ impl Manager {
         if !bundle.spec.values_hash.is_empty() {
             let secret =
                 values.context("valuesHash is set, but there is no Secret of the bundle's name")?;
-            load_values(&mut planned.spec, secret)
-                .context("failed to load values secret for bundle")?;
+            planned.load_values(&secret.fields.data)?;
         }
         let name = content.as_ref().map_or("", |content| &content.name);
         let targeting =
@@ -240,26 +236,4 @@ impl Manager {
             next: crate::manager::source::earliest([plan.reroll]),
         }
     }
-}
-
-/// `fleet apply` moves the values of a bundle and of each of its targets to a Secret.
-fn load_values(spec: &mut BundleSpec, secret: &Secret) -> anyhow::Result<()> {
-    // The two are written one after the other, and half of a change must not be deployed.
-    let hash = hex::encode(Sha256::digest(serde_json::to_vec(&secret.fields.data)?));
-    ensure!(
-        hash == spec.values_hash,
-        "its content does not match valuesHash"
-    );
-    let targets = spec
-        .targets
-        .iter_mut()
-        .map(|target| (&*target.name, &mut target.options));
-    for (key, options) in targets.chain([("values.yaml", &mut spec.options)]) {
-        if let Some(encoded) = secret.fields.data.get(key) {
-            let values = serde_json::from_slice(&BASE64_STANDARD.decode(encoded)?).ok();
-            options.helm.get_or_insert_default().values =
-                values.with_context(|| format!("key {key} is not a JSON map"))?;
-        }
-    }
-    Ok(())
 }

@@ -125,6 +125,10 @@ impl Charts for ChartHost {
         let [_, (_, layer)] = self.registry.artifact(&chart, pinned)?.blobs;
         Ok(layer)
     }
+
+    async fn remote_file(&self, url: &str) -> Result<Bytes> {
+        self.archive(url, &Credentials::default()).await
+    }
 }
 
 fn path_of(address: &str) -> Result<String> {

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use fleetlab_render::helm;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
@@ -51,8 +52,22 @@ impl Cache {
         }
         self.check_online(&url)?;
         let archive = fetch()?;
-        store(&path, &archive)?;
+        // A download can be cut short, or be some proxy's page, with no sign of it in HTTP.
+        if helm::unpack(&archive).is_ok() {
+            store(&path, &archive)?;
+        }
         Ok(archive)
+    }
+
+    /// The file at a URL, which may change: fetched anew unless offline.
+    pub fn file(&self, url: &str, fetch: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
+        let url = without_login(url);
+        let path = self.folder.join("files").join(name(url.as_bytes()));
+        match self.mode {
+            Mode::Controller => fetch(),
+            Mode::Online => fetch().and_then(|file| store(&path, &file).map(|()| file)),
+            Mode::Offline => Ok(fs::read(path).map_err(|_| not_cached(&url))?.into()),
+        }
     }
 
     /// The folder for a repository's commits.

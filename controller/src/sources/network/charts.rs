@@ -71,6 +71,21 @@ pub(super) fn archive(shared: &Shared, address: &str, credentials: &Credentials)
     })
 }
 
+/// What is fetched can be read back from the objects, so a repository must not reach the services
+/// that trust the local network. Those speak plain HTTP.
+pub(super) fn file(shared: &Shared, address: &str) -> Result<Bytes> {
+    let (session, url) = Session::open(&shared.clients, address, &Credentials::default())?;
+    shared.cache.file(address, || {
+        let host = url.authority().to_owned();
+        if url.scheme() == "http" && !shared.plain_http_registries.contains(&host) {
+            return Err(Error::Denied(format!(
+                "plain HTTP needs --plain-http-registry {host}"
+            )));
+        }
+        read(session.get(url, &HeaderMap::new())?, MAX_ARCHIVE_BYTES)
+    })
+}
+
 fn index(shared: &Shared, repository: &str, credentials: &Credentials) -> Result<Arc<Index>> {
     let slot = lock(&shared.indexes.0)
         .entry(repository.to_owned())

@@ -44,7 +44,8 @@ pub struct Options {
     pub cache: PathBuf,
     /// Who the sources work for.
     pub mode: Mode,
-    /// Registries to talk to over HTTP, whatever their credentials say.
+    /// Registries to talk to over HTTP, whatever their credentials say, and the hosts from which a
+    /// kustomization may take a file that way.
     pub plain_http_registries: Vec<String>,
 }
 
@@ -173,6 +174,14 @@ impl Charts for Network {
         let url = url.to_owned();
         self.run(credentials, move |shared, credentials| {
             charts::archive(shared, &url, credentials)
+        })
+        .await
+    }
+
+    async fn remote_file(&self, url: &str) -> Result<Bytes> {
+        let url = url.to_owned();
+        self.run(&Credentials::default(), move |shared, _| {
+            charts::file(shared, &url)
         })
         .await
     }

@@ -78,9 +78,8 @@ impl<'a, T: Tree> Parser<'a, T> {
         let anchored = match self.anchors.get(name) {
             Some(Some(anchored)) => Ok(Box::new(anchored.clone())),
             Some(None) => Err(format!("anchor `{name}` contains itself")),
-            None => Err(format!(
-                "unknown anchor `{name}`: quote the value if it is text"
-            )),
+            // The name is left out, since it may be a password that starts with a star.
+            None => Err("unknown anchor: quote the value if it is text".to_owned()),
         };
         let anchored = anchored.map_err(|message| self.cursor.error_at(start, message))?;
         self.spend(anchored.weight)?;
