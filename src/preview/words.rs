@@ -1,7 +1,7 @@
 //! Small pieces of prose.
 
 /// How many names a list spells out.
-const NAMES_SHOWN: usize = 4;
+pub const NAMES_SHOWN: usize = 4;
 
 /// As `1 bundle` or `2 bundles`.
 pub fn count(number: usize, noun: &str) -> String {

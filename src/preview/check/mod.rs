@@ -163,11 +163,7 @@ fn check(fleet: &Fleet, side: &Side) -> anyhow::Result<Report> {
         }
     }
     tally.problems.extend(targets::of_owners(fleet, &holdings));
-    tally.problems.extend(ordering::check(
-        fleet,
-        &holdings,
-        !side.setup.management.is_empty(),
-    ));
+    tally.problems.extend(ordering::check(fleet, &holdings));
     tally
         .problems
         .extend(images::check(fleet, side, &holdings)?);

@@ -9,8 +9,8 @@ use fleetlab_plan::{Diagnostic, Severity, path};
 use super::Holdings;
 use crate::preview::fleet::{Fleet, Planned, Problem};
 
-/// Unless `has_all_repos`, a GitRepo that is not in sight may supply what is missing.
-pub fn check(fleet: &Fleet, holdings: &[Holdings<'_>], has_all_repos: bool) -> Vec<Problem> {
+/// Unless the GitRepos are given, a GitRepo that is not in sight may supply what is missing.
+pub fn check(fleet: &Fleet, holdings: &[Holdings<'_>]) -> Vec<Problem> {
     let mut by_bundles: BTreeMap<Vec<&str>, Vec<usize>> = BTreeMap::new();
     for (index, holdings) in holdings.iter().enumerate() {
         by_bundles
@@ -40,9 +40,7 @@ pub fn check(fleet: &Fleet, holdings: &[Holdings<'_>], has_all_repos: bool) -> V
             let findings = unmet.filter_map(|(index, entry)| {
                 let error = dangling(fleet, planned, entry)?
                     .at(planned.option_place(&["dependsOn", &index.to_string()]));
-                let is_certain = has_all_repos
-                    && !planned.owner.is_made_up()
-                    && !fleet.members[members[0]].is_made_up;
+                let is_certain = fleet.has_all_repos && !fleet.members[members[0]].is_made_up;
                 Some(Diagnostic {
                     severity: if is_certain {
                         Severity::Error

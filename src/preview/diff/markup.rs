@@ -1,169 +1,215 @@
 //! A comparison as Markdown and as HTML. Both are built of HTML blocks, in which escaped text is inert.
 
-use super::{Change, ImageChange, Loss, Report};
+use super::text::{NAMED, clusters};
+use super::{Change, Report};
 use crate::preview::findings::Finding;
-use crate::preview::words::count;
+use crate::preview::words::{NAMES_SHOWN, count, cut, inert, short};
+use crate::report::html::{escape, page, unified_diff};
 
 /// The most characters that GitHub takes in a comment.
 const COMMENT_SIZE: usize = 65_536;
 
-/// Room that is kept for saying what was left out, and for closing tags.
-const RESERVE: usize = 1_000;
+/// Room that is kept for saying what was left out.
+const RESERVE: usize = 500;
 
-/// The longest cell or list item.
-const LONGEST_ITEM: usize = 1_000;
+/// The longest cell or line of a comment, outside its diffs.
+const LONGEST_TEXT: usize = 1_000;
 
-const STYLE: &str = "body{font:15px/1.5 system-ui,sans-serif;max-width:70rem;margin:2rem auto;padding:0 1rem;color-scheme:light dark}\
-    table{border-collapse:collapse}td,th{border:1px solid #8884;padding:.2rem .6rem;text-align:left}\
-    pre{overflow:auto;background:#8881;padding:.6rem}ins,del{text-decoration:none}ins{background:#2a43}del{background:#f443}";
+/// A comment has little room, and a page has everything.
+#[derive(Clone, Copy, PartialEq)]
+enum Medium {
+    Comment,
+    Page,
+}
 
 /// A part of the report, which can be cut short between any two items.
 struct Section {
     opening: String,
     noun: &'static str,
     items: Vec<String>,
+    /// For each item, what can be said in less room. Empty if nothing can.
+    briefs: Vec<String>,
     closing: &'static str,
 }
 
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
-}
+impl Medium {
+    /// Text on one line, as code, so that it mentions and links to nothing.
+    fn code(self, text: &str) -> String {
+        let most = match self {
+            Self::Comment => LONGEST_TEXT,
+            Self::Page => usize::MAX,
+        };
+        let text = escape(&inert(&cut(text, most))).replace(['\n', '\r'], " ");
+        format!("<code>{}</code>", text.replace('`', "&#96;"))
+    }
 
-/// Text on one line, as code, so that it mentions and links to nothing.
-fn code(text: &str) -> String {
-    let text = &text[..text.floor_char_boundary(LONGEST_ITEM)];
-    format!(
-        "<code>{}</code>",
-        escaped(text)
-            .replace(['\n', '\r'], " ")
-            .replace('`', "&#96;")
-    )
-}
-
-fn table(
-    title: &str,
-    noun: &'static str,
-    columns: [&str; 4],
-    rows: impl Iterator<Item = [String; 4]>,
-) -> Section {
-    let row = |cells: [String; 4]| {
+    /// On a page, the clusters that a short list does not name.
+    fn all_clusters<'a>(self, keys: impl ExactSizeIterator<Item = &'a String>) -> String {
+        if self == Self::Comment || keys.len() <= NAMES_SHOWN {
+            return String::new();
+        }
+        let names: Vec<&str> = keys.map(|key| short(key)).collect();
         format!(
-            "<tr>{}</tr>\n",
-            cells
-                .map(|cell| format!("<td>{}</td>", code(&cell)))
-                .concat()
+            "<details><summary class=\"muted\">All {} clusters</summary>{}</details>",
+            names.len(),
+            self.code(&names.join(", "))
         )
-    };
-    let heads = columns.map(|column| format!("<th>{column}</th>")).concat();
-    Section {
-        opening: format!("<h4>{title}</h4>\n<table>\n<tr>{heads}</tr>\n"),
-        noun,
-        items: rows.map(row).collect(),
-        closing: "</table>\n\n",
+    }
+
+    fn section(self, title: &str, noun: &'static str, items: Vec<String>) -> Section {
+        let level = if self == Self::Page { 2 } else { 4 };
+        Section {
+            opening: format!("<h{level}>{title}</h{level}>\n"),
+            briefs: Vec::new(),
+            closing: "",
+            noun,
+            items,
+        }
+    }
+
+    /// Each row has three cells, and then its clusters.
+    fn table<'a>(
+        self,
+        (title, noun): (&str, &'static str),
+        columns: [&str; 3],
+        rows: impl Iterator<Item = ([&'a str; 3], &'a [String])>,
+    ) -> Section {
+        let row = |(cells, keys): ([&str; 3], &[String])| {
+            format!(
+                "<tr><td>{}</td><td>{}{}</td></tr>\n",
+                cells.map(|cell| self.code(cell)).join("</td><td>"),
+                self.code(&clusters(keys)),
+                self.all_clusters(keys.iter())
+            )
+        };
+        let mut section = self.section(title, noun, rows.map(row).collect());
+        let heads = columns.join("</th><th>");
+        section.opening += &format!("<table>\n<tr><th>{heads}</th><th>Clusters</th></tr>\n");
+        section.closing = "</table>\n\n";
+        section
+    }
+
+    fn list(self, title: &str, noun: &'static str, items: impl Iterator<Item = String>) -> Section {
+        let items = items.map(|item| format!("<li>{item}</li>\n"));
+        let mut section = self.section(title, noun, items.collect());
+        section.opening += "<ul>\n";
+        section.closing = "</ul>\n\n";
+        section
+    }
+
+    fn finding(self, finding: &Finding, text: &str) -> String {
+        let lines: Vec<String> = text.lines().map(|line| self.code(line.trim())).collect();
+        lines.join("<br>") + &self.all_clusters(finding.clusters.iter())
+    }
+
+    fn changes(self, changes: &[Change]) -> Section {
+        let whole = |change: &Change| {
+            let heading = self.code(&change.heading());
+            match self {
+                Self::Comment => format!(
+                    "<details><summary>{heading}</summary>\n{}</details>\n\n",
+                    fenced(&change.body(NAMED))
+                ),
+                Self::Page => format!(
+                    "<details open><summary>{heading}</summary>\n{}{}</details>\n",
+                    self.all_clusters(change.clusters.iter()),
+                    unified_diff(&change.body(usize::MAX))
+                ),
+            }
+        };
+        let brief = |change: &Change| format!("<p>{}</p>\n\n", self.code(&change.heading()));
+        Section {
+            briefs: changes.iter().map(brief).collect(),
+            ..self.section(
+                "Changes",
+                "bundle change",
+                changes.iter().map(whole).collect(),
+            )
+        }
     }
 }
 
-fn list(title: &str, noun: &'static str, items: impl Iterator<Item = Vec<String>>) -> Section {
-    let item = |lines: Vec<String>| {
-        format!(
-            "<li>{}</li>\n",
-            lines
-                .iter()
-                .map(|line| code(line))
-                .collect::<Vec<_>>()
-                .join("<br>")
-        )
-    };
-    Section {
-        opening: format!("<h4>{title}</h4>\n<ul>\n"),
-        noun,
-        items: items.map(item).collect(),
-        closing: "</ul>\n\n",
+impl Section {
+    fn text(&self) -> String {
+        match self.items.is_empty() {
+            true => String::new(),
+            false => [&self.opening, &self.items.concat(), self.closing].concat(),
+        }
     }
+
+    /// Shortens and drops items until it takes at most `room`, and says what is gone.
+    fn fit(&mut self, room: usize) -> Vec<String> {
+        let mut room = room.saturating_sub(self.opening.len() + self.closing.len());
+        let mut spare = room.saturating_sub(self.briefs.iter().map(String::len).sum());
+        let (all, mut shortened) = (self.items.len(), 0);
+        let mut briefs = std::mem::take(&mut self.briefs).into_iter();
+        self.items.retain_mut(|item| {
+            let brief = briefs.next();
+            let brief = brief.filter(|brief| !take(&mut spare, item.len() - brief.len()));
+            let is_shortened = brief.map(|brief| *item = brief).is_some();
+            let fits = take(&mut room, item.len());
+            shortened += usize::from(fits && is_shortened);
+            fits
+        });
+        let gone = [(all - self.items.len(), ""), (shortened, "the details of ")];
+        gone.into_iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, part)| format!("{part}{}", count(number, self.noun)))
+            .collect()
+    }
+}
+
+/// Takes from the room if there is enough.
+fn take(room: &mut usize, wanted: usize) -> bool {
+    room.checked_sub(wanted).map(|rest| *room = rest).is_some()
 }
 
 impl Report {
-    fn sections(&self, block: fn(&str) -> String) -> Vec<Section> {
-        let details = |change: &Change| {
-            format!(
-                "<details><summary>{}</summary>\n{}</details>\n\n",
-                code(&change.heading()),
-                block(&change.body())
-            )
-        };
-        let lines = |finding: &Finding| {
-            finding
-                .text()
-                .lines()
-                .map(|line| line.trim().to_owned())
-                .collect()
-        };
-        let sections = [
-            table(
-                "Losses",
-                "lost object",
-                ["Fate", "Object", "Bundle", "Clusters"],
-                self.losses.iter().map(Loss::cells),
+    fn sections(&self, medium: Medium) -> [Section; 6] {
+        let losses = self.losses.iter().map(|loss| {
+            let cells = [loss.fate.word(), &loss.object, short(&loss.bundle)];
+            (cells, &loss.clusters[..])
+        });
+        let images = self.images.iter().map(|image| {
+            let cells = [image.from.as_str(), &image.to, short(&image.bundle)];
+            (cells, &image.clusters[..])
+        });
+        let errors = self
+            .errors
+            .iter()
+            .map(|error| medium.finding(error, &error.text()));
+        let unknown = self
+            .unknown
+            .iter()
+            .map(|own| medium.finding(own, &own.reason()));
+        let assumptions = self.assumptions.iter().map(|own| medium.code(own));
+        [
+            medium.table(
+                ("Losses", "lost object"),
+                ["Fate", "Object", "Bundle"],
+                losses,
             ),
-            list("New errors", "error", self.errors.iter().map(lines)),
-            list(
-                "Not evaluated",
-                "unevaluated item",
-                self.unknown.iter().map(|finding| vec![finding.reason()]),
-            ),
-            table(
-                "Images",
-                "image change",
-                ["From", "To", "Bundle", "Clusters"],
-                self.images.iter().map(ImageChange::cells),
-            ),
-            Section {
-                opening: "<h4>Changes</h4>\n\n".into(),
-                noun: "bundle change",
-                items: self.changes.iter().map(details).collect(),
-                closing: "",
-            },
-            list(
-                "Assumed",
-                "assumption",
-                self.assumptions
-                    .iter()
-                    .map(|assumption| vec![assumption.clone()]),
-            ),
-        ];
-        sections
-            .into_iter()
-            .filter(|section| !section.items.is_empty())
-            .collect()
+            medium.list("New errors", "error", errors),
+            medium.list("Not evaluated", "unevaluated item", unknown),
+            medium.table(("Images", "image change"), ["From", "To", "Bundle"], images),
+            medium.changes(&self.changes),
+            medium.list("Assumed", "assumption", assumptions),
+        ]
     }
 
     pub fn markdown(&self) -> String {
-        let mut text = format!("### fleetlab diff\n\n<p>{}</p>\n\n", code(&self.summary()));
-        let mut left_out = Vec::new();
-        for Section {
-            opening,
-            noun,
-            items,
-            closing,
-        } in self.sections(fenced)
-        {
-            let mut room = COMMENT_SIZE.saturating_sub(RESERVE + text.len() + opening.len());
-            let fits = |item: &&String| {
-                room.checked_sub(item.len())
-                    .map(|rest| room = rest)
-                    .is_some()
-            };
-            let shown: Vec<&str> = items.iter().filter(fits).map(String::as_str).collect();
-            if shown.len() < items.len() {
-                left_out.push(count(items.len() - shown.len(), noun));
-            }
-            if !shown.is_empty() {
-                text += &[&opening, &shown.concat(), closing].concat();
-            }
+        let summary = Medium::Comment.code(&self.summary());
+        let mut text = format!("### fleetlab diff\n\n<p>{summary}</p>\n\n");
+        let mut sections = self.sections(Medium::Comment);
+        let (mut room, mut left_out) = (COMMENT_SIZE - RESERVE - text.len(), Vec::new());
+        // The changes get the room that the others leave.
+        let mut by_right: Vec<&mut Section> = sections.iter_mut().collect();
+        by_right.sort_by_key(|section| !section.briefs.is_empty());
+        for section in by_right {
+            left_out.extend(section.fit(room));
+            room -= section.text().len();
         }
+        text.extend(sections.iter().map(Section::text));
         if !left_out.is_empty() {
             text += &format!(
                 "**Left out for lack of room:** {}. `fleetlab diff --format html` has everything.\n",
@@ -174,37 +220,20 @@ impl Report {
     }
 
     pub fn html(&self) -> String {
-        let sections = self
-            .sections(highlighted)
-            .into_iter()
-            .map(|section| [&section.opening, &section.items.concat(), section.closing].concat());
-        format!(
-            "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>fleetlab diff</title>\n<style>{STYLE}</style>\n\
-             <h1>fleetlab diff</h1>\n<p>{}</p>\n{}</html>\n",
-            escaped(&self.summary()),
-            sections
-                .collect::<String>()
-                .replace("<details>", "<details open>"),
-        )
+        let summary = escape(&self.summary());
+        let sections = self.sections(Medium::Page).map(|section| section.text());
+        let body = format!(
+            "<h1>fleetlab diff</h1>\n<p>{summary}</p>\n{}",
+            sections.concat()
+        );
+        page("fleetlab diff", &body)
     }
 }
 
 /// Inside a fence that is longer than any run of backticks in it.
 fn fenced(diff: &str) -> String {
-    let longest = diff
-        .split(|c| c != '`')
-        .map(str::len)
-        .max()
-        .unwrap_or_default();
-    let fence = "`".repeat(longest.max(2) + 1);
+    let diff = inert(diff);
+    let longest = diff.split(|c| c != '`').map(str::len).max();
+    let fence = "`".repeat(longest.unwrap_or_default().max(2) + 1);
     format!("\n{fence}diff\n{diff}{fence}\n\n")
-}
-
-fn highlighted(diff: &str) -> String {
-    let lines = diff.lines().map(|line| match line.as_bytes().first() {
-        Some(b'+') => format!("<ins>{}</ins>\n", escaped(line)),
-        Some(b'-') => format!("<del>{}</del>\n", escaped(line)),
-        _ => format!("{}\n", escaped(line)),
-    });
-    format!("<pre>{}</pre>", lines.collect::<String>())
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Change, Fate, ImageChange, Loss, Report, Verb};
+use super::{Change, Fate, Report, Verb};
 use crate::preview::findings::{Finding, caveats, unknown_count};
 use crate::preview::words::{count, listed, short};
 
 /// How many objects of a bundle that comes or goes are named.
-const NAMED: usize = 8;
+pub const NAMED: usize = 8;
 
 pub fn clusters(keys: &[String]) -> String {
     listed(keys.iter().map(|key| short(key)))
@@ -68,11 +68,12 @@ impl Change {
     }
 
     /// The objects, in the manner of a unified diff. Every line starts with a sign or a blank.
-    pub fn body(&self) -> String {
+    /// Of a bundle that comes or goes, it has the first `named`.
+    pub fn body(&self, named: usize) -> String {
         let shown = if self.change == Verb::Changed {
             self.objects.len()
         } else {
-            NAMED
+            named
         };
         let mut text = String::new();
         for object in self.objects.iter().take(shown) {
@@ -91,28 +92,6 @@ impl Change {
             );
         }
         text
-    }
-}
-
-impl Loss {
-    pub fn cells(&self) -> [String; 4] {
-        [
-            self.fate.word().into(),
-            self.object.clone(),
-            short(&self.bundle).into(),
-            clusters(&self.clusters),
-        ]
-    }
-}
-
-impl ImageChange {
-    pub fn cells(&self) -> [String; 4] {
-        [
-            self.from.clone(),
-            self.to.clone(),
-            short(&self.bundle).into(),
-            clusters(&self.clusters),
-        ]
     }
 }
 
@@ -146,12 +125,10 @@ impl Report {
     pub fn text(&self) -> String {
         let mut sections: Vec<String> = Vec::new();
         for losses in self.losses.chunk_by(|a, b| a.fate == b.fate) {
-            let lines = losses
-                .iter()
-                .map(Loss::cells)
-                .map(|[_, object, bundle, clusters]| {
-                    format!("  - {object}, of {bundle}, on {clusters}\n")
-                });
+            let lines = losses.iter().map(|loss| {
+                let (bundle, clusters) = (short(&loss.bundle), clusters(&loss.clusters));
+                format!("  - {}, of {bundle}, on {clusters}\n", loss.object)
+            });
             sections.push(format!(
                 "{}:\n{}",
                 losses[0].fate.meaning(),
@@ -160,18 +137,18 @@ impl Report {
         }
         sections.push(self.errors.iter().map(Finding::text).collect());
         if !self.images.is_empty() {
-            let lines =
-                self.images
-                    .iter()
-                    .map(ImageChange::cells)
-                    .map(|[from, to, bundle, clusters]| {
-                        format!("  ~ {from} -> {to}, in {bundle}, on {clusters}\n")
-                    });
+            let lines = self.images.iter().map(|image| {
+                let (bundle, clusters) = (short(&image.bundle), clusters(&image.clusters));
+                format!(
+                    "  ~ {} -> {}, in {bundle}, on {clusters}\n",
+                    image.from, image.to
+                )
+            });
             sections.push(format!("Images:\n{}", lines.collect::<String>()));
         }
         for change in &self.changes {
             let body: String = change
-                .body()
+                .body(NAMED)
                 .lines()
                 .map(|line| format!("  | {line}\n"))
                 .collect();

@@ -93,6 +93,8 @@ pub struct Fleet {
     pub assumptions: Vec<String>,
     /// The charts and repositories that are not in the previewed folder, in words.
     pub fetched: BTreeSet<String>,
+    /// Whether the user gave the GitRepos, so that there are no others.
+    pub has_all_repos: bool,
     pub show_secrets: bool,
 }
 
@@ -174,6 +176,7 @@ impl Fleet {
         for _ in 0..MAX_ROUNDS {
             let mut fleet = reader.fleet(management).await;
             fleet.assumptions.splice(0..0, assumptions.iter().cloned());
+            fleet.has_all_repos = start.has_all_repos;
             let local = made_up::local(&local_keys(
                 fleet.bundles.iter().map(|planned| &planned.bundle),
             ));

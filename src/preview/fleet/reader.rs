@@ -82,6 +82,7 @@ impl<'a> Reader<'a> {
             unknown: Vec::new(),
             assumptions: Vec::new(),
             fetched: BTreeSet::new(),
+            has_all_repos: false,
         };
         for kind in ["GitRepo", "HelmOp", "Bundle"] {
             for document in management.of(FLEET, kind) {

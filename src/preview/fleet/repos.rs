@@ -29,6 +29,8 @@ pub struct Start<'a> {
     pub side: &'a Side,
     pub management: Management,
     pub assumptions: Vec<String>,
+    /// Whether the user gave the GitRepos, so that there are no others.
+    pub has_all_repos: bool,
     tree: Rc<dyn Tree>,
 }
 
@@ -68,6 +70,7 @@ impl<'a> Start<'a> {
         Ok(Self {
             tree: side.library.folder(&side.library.root)?,
             assumptions: Vec::new(),
+            has_all_repos: false,
             management,
             side,
         })
@@ -89,6 +92,7 @@ impl<'a> Start<'a> {
                 given.key()
             );
         }
+        self.has_all_repos = true;
         let checkout = self.side.library.checkout.as_ref();
         if checkout.is_none_or(|checkout| checkout.remotes().is_empty()) {
             let given = self.management.of(FLEET, "GitRepo");

@@ -142,6 +142,9 @@ fn dependencies_that_are_never_met() {
             "did you mean `shop-apps-page`?",
         ],
     );
+    with_options("dependsOn: [{name: page}]\n")
+        .preview("check -f fleet/clusters.yaml")
+        .expect(0, &["1 GitRepo found", "warning[dangling-dependency]"]);
     let cyclic = shop().file("apps/db/fleet.yaml", "dependsOn: [{name: shop-apps-web}]\n");
     let cyclic = cyclic.replace(
         "apps/web/fleet.yaml",

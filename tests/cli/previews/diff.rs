@@ -230,21 +230,71 @@ fn with_page(text: &str) -> Sandbox {
 
 #[test]
 fn text_stays_text_in_markup() {
-    let page = with_page("|\n    ````\n    </details><script>");
-    page.preview("diff --base main --format markdown")
-        .expect(0, &["\n`````diff\n", "\n`````\n"]);
+    let page = with_page("|\n    ````\n    </details><script>\n    /merge").file(
+        "apps/odd/a.yaml",
+        config_map("\"</code>\\n\\n[a](b) @all <img>\"", "a: b"),
+    );
+    let comment = page.preview("diff --base main --format markdown");
+    comment
+        .expect(1, &["\n`````diff\n", "\n`````\n", "&lt;img&gt;"])
+        .lacks(&["\n/merge", "\n[a](b)"]);
+    let mut fence = None;
+    for line in comment.stdout.lines() {
+        match fence {
+            Some(open) => fence = fence.filter(|_| line != open),
+            None => {
+                fence = line
+                    .strip_suffix("diff")
+                    .filter(|open| open.starts_with("```"));
+                assert!(
+                    !line.contains("<img>") && !line.contains("<script>"),
+                    "{line}"
+                );
+            }
+        }
+    }
     page.preview("diff --base main --format html")
-        .expect(0, &["&lt;script&gt;"])
-        .lacks(&["<script>"]);
+        .expect(
+            1,
+            &[
+                "default-src 'none'",
+                "<ins>+    &lt;/details&gt;&lt;script&gt;</ins>",
+            ],
+        )
+        .lacks(&["<script>", "<img>"]);
 }
 
 #[test]
 fn markdown_fits_a_comment_and_says_what_it_left_out() {
-    let run = with_page(&"x".repeat(70_000)).preview("diff --base main --format markdown");
-    assert!(
-        run.expect(0, &["Left out for lack of room:** 1 bundle change"])
-            .stdout
-            .len()
-            < 65_536
+    let large =
+        with_page(&"x".repeat(70_000)).file("apps/small/a.yaml", config_map("small", "a: b"));
+    let run = large.preview("diff --base main --format markdown");
+    run.expect(
+        0,
+        &[
+            "shop-apps-page changes on",
+            "+ ConfigMap default/small",
+            "Assumed",
+            "Left out for lack of room:** the details of 1 bundle change.",
+        ],
     );
+    assert!(run.stdout.len() < 65_536);
+}
+
+#[test]
+fn a_page_has_every_object_and_cluster() {
+    let cluster = |index| {
+        format!(
+            "---\n{{apiVersion: fleet.cattle.io/v1alpha1, kind: Cluster, metadata: {{name: edge-{index}, labels: {{env: dev}}}}}}\n"
+        )
+    };
+    let object = |index| format!("---\n{}", config_map(&format!("page-{index}"), "a: b"));
+    let added = shop()
+        .file("fleet/edges.yaml", (0..9).map(cluster).collect::<String>())
+        .commit()
+        .file("apps/page/a.yaml", (0..9).map(object).collect::<String>());
+    added.preview(DIFF).lacks(&["edge-8", "page-8"]);
+    added
+        .preview("diff --base main --format html")
+        .expect(0, &["edge-8", "page-8"]);
 }
