@@ -2,6 +2,7 @@
 
 pub mod fields;
 pub mod go_regex;
+pub mod json;
 pub mod object;
 pub mod patch;
 pub mod quantity;

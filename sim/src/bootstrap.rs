@@ -133,7 +133,7 @@ const AUTH_DELEGATOR: Rules = &[
 static CONTENTS: LazyLock<Vec<Arc<Content>>> = LazyLock::new(|| {
     let pool = &mut Pool::default();
     let encode =
-        |(group, kind, object)| Content::encode(Kind::known(group, kind), &object, None, pool);
+        |(group, kind, object)| Content::encode(Kind::known(group, kind), &object, &[], None, pool);
     core_objects()
         .into_iter()
         .chain(rbac_objects())

@@ -12,7 +12,7 @@ use crate::{
     events,
     rules::Rules,
     status::Subject,
-    storage::{Content, Object, Pool},
+    storage::{Content, Object, Pool, Text},
     workloads,
 };
 
@@ -177,12 +177,13 @@ impl Kind {
         if Arc::ptr_eq(self, object.kind()) {
             return object.clone();
         }
-        let mut value = object.to_value();
+        let mut value = object.without_managers();
         if self.is(EVENTS) {
             events::convert(&mut value, &object.kind().group, &self.group);
         }
         self.rules.read(&mut value);
-        let content = Content::encode(self, &value, Some(&object.content), &mut Pool::default());
+        let (managers, pool) = (object.managers(), &mut Pool::default());
+        let content = Content::encode(self, &value, &managers, Some(&object.content), pool);
         Object { content, ..*object }
     }
 }
@@ -270,16 +271,16 @@ impl Catalog {
 
 /// Compiled definitions by their `spec`, so that one which every cluster gets is compiled once.
 #[derive(Default)]
-pub(crate) struct Definitions(BTreeMap<Arc<[u8]>, Versions>);
+pub(crate) struct Definitions(BTreeMap<Option<Text>, Versions>);
 
 impl Definitions {
     pub fn compile(&mut self, crd: &Object) -> Versions {
-        let spec = crd.piece("spec").cloned().unwrap_or_default();
+        let spec = crd.piece("spec").cloned();
         if let Some(versions) = self.0.get(&spec) {
             return versions.clone();
         }
         self.0.retain(|_, versions| Arc::strong_count(versions) > 1);
-        let crd = crd.to_value();
+        let crd = crd.without_managers();
         let served = crd["spec"]["versions"]
             .as_array()
             .into_iter()

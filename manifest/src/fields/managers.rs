@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value};
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::FieldSet;
+use crate::json;
 
 /// Beyond this many managers that update, the oldest are folded into one.
 const MOST_UPDATERS: usize = 10;
@@ -26,47 +28,55 @@ pub struct Entry {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Managers(pub Vec<Entry>);
 
+/// An entry as the API spells it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spelled {
+    manager: Option<String>,
+    operation: Operation,
+    api_version: String,
+    subresource: Option<String>,
+    time: Option<String>,
+    fields_type: String,
+    fields_v1: Option<FieldSet>,
+}
+
+#[derive(Deserialize, PartialEq)]
+enum Operation {
+    Apply,
+    Update,
+}
+
 impl Entry {
-    fn from_json(entry: &Value) -> Option<Self> {
-        let text = |key: &str| entry[key].as_str().unwrap_or_default().to_owned();
-        let api_version = text("apiVersion");
-        if entry["fieldsType"] != "FieldsV1" || api_version.is_empty() {
-            return None;
-        }
-        Some(Self {
-            manager: text("manager"),
-            applied: match entry["operation"].as_str()? {
-                "Apply" => true,
-                "Update" => false,
-                _ => return None,
-            },
-            api_version,
-            subresource: text("subresource"),
-            time: entry["time"].as_str().map(str::to_owned),
-            fields: match &entry["fieldsV1"] {
-                Value::Null => FieldSet::default(),
-                fields => FieldSet::from_json(fields)?,
-            },
+    fn of(entry: Spelled) -> Option<Self> {
+        (entry.fields_type == "FieldsV1" && !entry.api_version.is_empty()).then(|| Self {
+            manager: entry.manager.unwrap_or_default(),
+            applied: entry.operation == Operation::Apply,
+            api_version: entry.api_version,
+            subresource: entry.subresource.unwrap_or_default(),
+            time: entry.time,
+            fields: entry.fields_v1.unwrap_or_default(),
         })
     }
 
-    fn into_json(self) -> Value {
+    fn write(&self, out: &mut Vec<u8>) {
+        out.extend(br#"{"apiVersion":"#);
+        json::write_text(out, &self.api_version);
+        out.extend(br#","fieldsType":"FieldsV1","fieldsV1":"#);
+        self.fields.write(out);
         let operation = if self.applied { "Apply" } else { "Update" };
-        let mut entry = Map::new();
-        entry.insert("fieldsV1".to_owned(), self.fields.into_json());
-        for (key, text) in [
-            ("apiVersion", self.api_version),
-            ("fieldsType", "FieldsV1".to_owned()),
-            ("manager", self.manager),
-            ("operation", operation.to_owned()),
-            ("subresource", self.subresource),
-            ("time", self.time.unwrap_or_default()),
+        for (lead, text) in [
+            (r#","manager":"#, &*self.manager),
+            (r#","operation":"#, operation),
+            (r#","subresource":"#, &self.subresource),
+            (r#","time":"#, self.time.as_deref().unwrap_or_default()),
         ] {
             if !text.is_empty() {
-                entry.insert(key.to_owned(), text.into());
+                out.extend(lead.as_bytes());
+                json::write_text(out, text);
             }
         }
-        entry.into()
+        out.push(b'}');
     }
 
     /// Whether both belong to one manager. One that updates has an entry for each version.
@@ -95,8 +105,19 @@ impl Entry {
 impl Managers {
     /// Reads an object's entries: none if any of them is malformed.
     pub fn of(object: &Value) -> Self {
-        let entries = object["metadata"]["managedFields"].as_array();
-        let entries = entries.into_iter().flatten().map(Entry::from_json);
+        Self::from_entries(Vec::deserialize(&object["metadata"]["managedFields"]))
+    }
+
+    /// Reads what [`Self::to_json`] wrote.
+    pub fn from_json(json: &[u8]) -> Self {
+        match json {
+            [] => Self::default(),
+            _ => Self::from_entries(serde_json::from_slice(json)),
+        }
+    }
+
+    fn from_entries(entries: serde_json::Result<Vec<Spelled>>) -> Self {
+        let entries = entries.unwrap_or_default().into_iter().map(Entry::of);
         let mut entries: Vec<_> = entries.collect::<Option<_>>().unwrap_or_default();
         entries.reverse();
         entries.sort_by(|a, b| a.identity().cmp(&b.identity()));
@@ -104,21 +125,44 @@ impl Managers {
         Self(entries)
     }
 
-    /// Replaces an object's entries. Those that own nothing are left out.
-    pub fn write(mut self, object: &mut Value) {
-        let Some(object) = object.as_object_mut() else {
+    /// The entries that own something, in the order in which the API lists them.
+    fn listed(&self) -> Vec<&Entry> {
+        let mut entries = Vec::from_iter(self.0.iter().filter(|entry| !entry.fields.is_empty()));
+        entries.sort_by_key(|entry| (!entry.applied, &entry.time, entry.identity()));
+        entries
+    }
+
+    /// The list as JSON, or no bytes if nobody owns anything.
+    pub fn to_json(&self) -> Vec<u8> {
+        let mut json = Vec::with_capacity(2048);
+        for entry in self.listed() {
+            json.push(if json.is_empty() { b'[' } else { b',' });
+            entry.write(&mut json);
+        }
+        if !json.is_empty() {
+            json.push(b']');
+        }
+        json
+    }
+
+    /// Whether both list the same, but perhaps for when each manager last wrote.
+    pub fn same_but_for_times(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(Self::listed);
+        ours.len() == theirs.len()
+            && ours.iter().zip(theirs).all(|(a, b)| {
+                a.same_manager(b) && a.api_version == b.api_version && a.fields == b.fields
+            })
+    }
+
+    /// Replaces an object's entries.
+    pub fn write(&self, object: &mut Value) {
+        let Some(Value::Object(metadata)) = object.get_mut("metadata") else {
             return;
         };
-        self.0.retain(|entry| !entry.fields.is_empty());
-        self.0.sort_by(|a, b| {
-            (!a.applied, &a.time, a.identity()).cmp(&(!b.applied, &b.time, b.identity()))
-        });
-        let metadata = object.entry("metadata").or_insert(Value::Null);
-        if !self.0.is_empty() && (metadata.is_object() || metadata.is_null()) {
-            metadata["managedFields"] = self.0.into_iter().map(Entry::into_json).collect();
-        } else if let Value::Object(metadata) = metadata {
-            metadata.remove("managedFields");
-        }
+        match serde_json::from_slice(&self.to_json()) {
+            Ok(entries) => metadata.insert("managedFields".to_owned(), entries),
+            Err(_) => metadata.remove("managedFields"),
+        };
     }
 
     /// Takes out the entry of the same manager as `like`.

@@ -1,7 +1,9 @@
 //! Field ownership: server-side apply, and `metadata.managedFields` for every other write.
 //!
+//! The entries travel beside the object and not in it, since as JSON values they outweigh it.
+//!
 //! ```
-//! use fleetlab_manifest::fields::{ApplyError, Writer};
+//! use fleetlab_manifest::fields::{ApplyError, Managers, Writer};
 //! use fleetlab_manifest::schema::Schema;
 //! use serde_json::json;
 //!
@@ -13,8 +15,10 @@
 //!     time: "2025-01-01T00:00:00Z",
 //!     ignored: &[],
 //! };
-//! let live = writer("one").apply(None, &json!({"data": {"k": "a"}}), false).unwrap();
-//! let refused = writer("two").apply(Some(&live), &json!({"data": {"k": "b"}}), false);
+//! let (first, second) = (json!({"data": {"k": "a"}}), json!({"data": {"k": "b"}}));
+//! let mut managers = Managers::default();
+//! let live = writer("one").apply(None, &first, false, &mut managers).unwrap();
+//! let refused = writer("two").apply(Some(&live), &second, false, &mut managers);
 //! assert!(matches!(refused, Err(ApplyError::Conflicts(_))));
 //! ```
 
@@ -86,49 +90,51 @@ pub struct Conflict {
 }
 
 impl Writer<'_> {
-    /// Records in `new` that the manager owns whatever differs from `live`.
+    /// Records in `managers` that the manager owns whatever differs from `live`.
     ///
-    /// `new` may bring entries of its own, or clear them all with `[]` or `[{}]`.
-    pub fn update(&self, live: Option<&Value>, new: &mut Value) {
-        let stated =
-            Some(&new["metadata"]["managedFields"]).filter(|_| self.subresource.is_empty());
-        let cleared = stated
-            .and_then(Value::as_array)
-            .is_some_and(|entries| match &entries[..] {
+    /// `new` may bring entries of its own, or clear them all with `[]` or `[{}]`. It loses them.
+    pub fn update(&self, live: Option<&Value>, new: &mut Value, managers: &mut Managers) {
+        let stated = new["metadata"]["managedFields"].as_array();
+        if let Some(entries) = stated.filter(|_| self.subresource.is_empty()) {
+            let cleared = match &entries[..] {
                 [] => true,
                 [only] => only.as_object().is_some_and(Map::is_empty),
                 _ => false,
-            });
-        let mut managers = stated.map(|_| Managers::of(new)).unwrap_or_default();
-        if let Some(live) = live.filter(|_| managers.0.is_empty() && !cleared) {
-            managers = Managers::of(live);
+            };
+            let stated = Managers::of(new);
+            if cleared || !stated.0.is_empty() {
+                *managers = stated;
+            }
         }
+        remove_entries(new);
         // An object without entries is not tracked again until somebody applies to it.
         if live.is_none() || !managers.0.is_empty() {
             let blank = live.is_none().then(|| self.blank());
-            self.track(live.or(blank.as_ref()), new, &mut managers);
+            self.track(live.or(blank.as_ref()), new, managers);
         }
-        managers.write(new);
     }
 
     /// The object that results from applying `config` to `live`, before defaults.
+    ///
+    /// After a refusal, `managers` is of no further use.
     pub fn apply(
         &self,
         live: Option<&Value>,
         config: &Value,
         force: bool,
+        managers: &mut Managers,
     ) -> Result<Value, ApplyError> {
         self.check(config)?;
         let blank = live.is_none().then(|| self.blank());
         let before = live.or(blank.as_ref()).unwrap_or(&Value::Null);
-        let mut managers = Managers::of(before);
         if managers.0.is_empty() && live.is_some() {
             let manager = "before-first-apply";
-            Self { manager, ..*self }.track(Some(&self.blank()), before, &mut managers);
+            Self { manager, ..*self }.track(Some(&self.blank()), before, managers);
         }
         let mut entry = self.entry(true, FieldSet::of(config, self.schema));
-        let mut object = without_managers(before);
+        let mut object = before.clone();
         merge::merge(&mut object, config, self.schema);
+        remove_entries(&mut object);
         if let Some(last) = managers.take(&entry) {
             entry.time = last.time;
             if !last.fields.is_subset(&entry.fields) {
@@ -140,18 +146,20 @@ impl Writer<'_> {
                 merge::prune(&mut object, last.fields, owned, self.schema);
             }
         }
-        if !same_but_for_managers(before, &object) {
+        if *before != object {
             entry.time = Some(self.time.to_owned());
-            let (changed, removed) = self.difference(Some(before), &object);
-            if !force {
-                self.refuse_conflicts(before, changed.clone(), &managers)?;
+            // With no other manager, there is nobody to conflict with or to take fields from.
+            if !managers.0.is_empty() {
+                let (changed, removed) = self.difference(Some(before), &object);
+                if !force {
+                    self.refuse_conflicts(before, changed.clone(), managers)?;
+                }
+                managers.disown(&changed);
+                managers.disown(&removed);
             }
-            managers.disown(&changed);
-            managers.disown(&removed);
         }
         strip_unowned(&mut entry.fields);
         managers.0.push(entry);
-        managers.write(&mut object);
         if self.manager == "kubectl" {
             refresh_last_applied(&mut object, config);
         }
@@ -278,38 +286,10 @@ fn refresh_last_applied(object: &mut Value, config: &Value) {
     }
 }
 
-/// A copy of the object without `metadata.managedFields`, which is often most of it.
-pub fn without_managers(object: &Value) -> Value {
-    let Value::Object(fields) = object else {
-        return object.clone();
-    };
-    let copy = |(key, value): (&String, &Value)| match value {
-        Value::Object(metadata) if key == "metadata" => {
-            let kept = other_than(metadata, "managedFields");
-            (
-                key.clone(),
-                kept.map(|(k, v)| (k.clone(), v.clone())).collect(),
-            )
-        }
-        _ => (key.clone(), value.clone()),
-    };
-    Value::Object(fields.iter().map(copy).collect())
-}
-
-/// Whether two objects differ in nothing but `metadata.managedFields`.
-pub fn same_but_for_managers(a: &Value, b: &Value) -> bool {
-    let same_except = |a: &Value, b: &Value, key| match (a, b) {
-        (Value::Object(a), Value::Object(b)) => other_than(a, key).eq(other_than(b, key)),
-        _ => a == b,
-    };
-    same_except(&a["metadata"], &b["metadata"], "managedFields") && same_except(a, b, "metadata")
-}
-
-fn other_than<'a>(
-    map: &'a Map<String, Value>,
-    key: &'a str,
-) -> impl Iterator<Item = (&'a String, &'a Value)> {
-    map.iter().filter(move |(each, _)| *each != key)
+fn remove_entries(object: &mut Value) {
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.remove("managedFields");
+    }
 }
 
 impl fmt::Display for ApplyError {

@@ -1,8 +1,12 @@
 //! Sets of paths into an object.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
-use serde_json::{Map, Value};
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Map;
+
+use crate::json;
 
 /// A set of paths, as a `fieldsV1` document holds it.
 ///
@@ -27,37 +31,63 @@ impl Node {
     }
 }
 
-impl FieldSet {
-    /// Reads a `fieldsV1` document, or gives `None` if it is not one.
-    pub fn from_json(fields: &Value) -> Option<Self> {
-        let mut nodes = Vec::new();
-        for (step, below) in fields.as_object()?.iter().filter(|(step, _)| *step != ".") {
-            step.split_once(':')?;
-            let children = below.as_object()?;
-            let node = Node {
-                member: children.is_empty() || children.contains_key("."),
-                below: Self::from_json(below)?,
-            };
-            nodes.push((step.clone(), node));
-        }
-        Some(Self { nodes })
+/// Reads a `fieldsV1` document.
+impl<'de> Deserialize<'de> for FieldSet {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Node::deserialize(deserializer)?.below)
+    }
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Node {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a set of fields")
     }
 
-    /// The `fieldsV1` document.
-    pub fn into_json(self) -> Value {
-        self.into_map().into()
-    }
-
-    fn into_map(self) -> Map<String, Value> {
-        let mut map = Map::new();
-        for (step, node) in self.nodes {
-            let mut children = node.below.into_map();
-            if node.member && !children.is_empty() {
-                children.insert(".".to_owned(), Map::new().into());
+    fn visit_map<A: MapAccess<'de>>(mut self, mut steps: A) -> Result<Self, A::Error> {
+        while let Some(step) = steps.next_key::<String>()? {
+            if step == "." {
+                steps.next_value::<serde::de::IgnoredAny>()?;
+                self.member = true;
+            } else if step.contains(':') {
+                self.below.nodes.push((step, steps.next_value()?));
+            } else {
+                return Err(A::Error::custom("a step has no prefix"));
             }
-            map.insert(step, children.into());
         }
-        map
+        self.member |= self.below.is_empty();
+        self.below.sort();
+        Ok(self)
+    }
+}
+
+impl FieldSet {
+    /// Appends the `fieldsV1` document.
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        self.write_below(false, out);
+    }
+
+    fn write_below(&self, is_member: bool, out: &mut Vec<u8>) {
+        out.push(b'{');
+        if is_member && !self.is_empty() {
+            out.extend(br#"".":{},"#);
+        }
+        for (index, (step, node)) in self.nodes.iter().enumerate() {
+            if index > 0 {
+                out.push(b',');
+            }
+            json::write_text(out, step);
+            out.push(b':');
+            node.below.write_below(node.member, out);
+        }
+        out.push(b'}');
     }
 
     /// The set of one path of field names.

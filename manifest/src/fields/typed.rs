@@ -1,11 +1,11 @@
 //! Walks over values in the light of their schema: which paths they have, and which differ.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
 use super::set::{FieldSet, Node, display_step, field_step};
+use crate::json;
 use crate::patch::go_syntax;
 use crate::schema::{Identity, List, Scalar, Schema};
 
@@ -63,15 +63,20 @@ pub(super) fn item_step(item: &Value, list: &List) -> String {
     let Identity::Keys(keys) = &list.identity else {
         return format!("v:{item}");
     };
-    let mut step = "k:{".to_owned();
+    let mut step = Vec::with_capacity(48);
+    step.extend(b"k:{");
     for key in keys {
         let default = || list.items.field(key)?.default.as_ref();
         if let Some(value) = item.get(key).or_else(default) {
-            let separator = if step.ends_with('{') { "" } else { "," };
-            let _ = write!(step, "{separator}\"{key}\":{value}");
+            let separator = if step.ends_with(b"{") { "" } else { "," };
+            for part in [separator, "\"", key, "\":"] {
+                step.extend(part.as_bytes());
+            }
+            json::write(&mut step, value);
         }
     }
-    step + "}"
+    step.push(b'}');
+    String::from_utf8(step).expect("JSON is text")
 }
 
 impl FieldSet {

@@ -52,7 +52,7 @@ impl User {
         }
     }
 
-    fn is_master(&self) -> bool {
+    pub fn is_master(&self) -> bool {
         self.groups.iter().any(|group| group == MASTERS)
     }
 }

@@ -16,7 +16,7 @@ const ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
 pub(super) fn is_token_secret(secret: &Object) -> bool {
     secret
         .piece("type")
-        .is_some_and(|piece| piece.ends_with(b":\"kubernetes.io/service-account-token\""))
+        .is_some_and(|piece| piece.is(b"\"type\":\"kubernetes.io/service-account-token\""))
 }
 
 /// The token Secrets of a deleted account go with it.
@@ -47,6 +47,7 @@ pub(super) fn ensure_default(server: &mut Server, namespace: &str) {
         let content = Content::encode(
             Kind::known("", "ServiceAccount"),
             &account,
+            &[],
             None,
             &mut server.shared.pool,
         );

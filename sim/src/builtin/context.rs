@@ -41,6 +41,10 @@ impl<'a> Context<'a> {
         self.server.cluster.switches.is_on(controller)
     }
 
+    pub fn has_crashing_images(&self) -> bool {
+        !self.server.cluster.crashing_images.is_empty()
+    }
+
     pub fn crashes(&self, image: &str) -> bool {
         self.server.cluster.crashing_images.contains(image)
     }
@@ -50,16 +54,21 @@ impl<'a> Context<'a> {
         self.manager = manager;
     }
 
-    /// An object in its kind's preferred version.
+    /// An object in its kind's preferred version. Here no object has `managedFields`, so a write
+    /// keeps the stored ones.
     pub fn get(&self, id: &ObjectId) -> Option<Value> {
-        Some(self.read(id)?.to_value())
+        Some(self.read(id)?.without_managers())
     }
 
     pub fn list(&self, group: &str, kind: &str, namespace: Option<&str>) -> Vec<Value> {
         let cluster = &self.server.cluster;
-        let kind = cluster.catalog.preferred(group, kind);
-        kind.map(|kind| cluster.read_all(kind, namespace.unwrap_or_default()))
-            .unwrap_or_default()
+        let Some(kind) = cluster.catalog.preferred(group, kind) else {
+            return Vec::new();
+        };
+        let objects = cluster.objects(&kind.store, kind.scope(namespace.unwrap_or_default()));
+        objects
+            .map(|object| kind.present(object).without_managers())
+            .collect()
     }
 
     /// The objects that name this uid as an owner.
@@ -67,7 +76,7 @@ impl<'a> Context<'a> {
         self.server
             .cluster
             .dependents(Uid::parse(uid))
-            .map(Object::to_value)
+            .map(Object::without_managers)
             .collect()
     }
 
@@ -77,7 +86,11 @@ impl<'a> Context<'a> {
             manager: self.manager,
             ..Write::internal(&kind, &id.namespace, "")
         };
-        Ok(self.server.create(&write, object)?.object.to_value())
+        Ok(self
+            .server
+            .create(&write, object)?
+            .object
+            .without_managers())
     }
 
     pub fn update(&mut self, object: Value) -> Result<Value, Status> {
@@ -87,9 +100,10 @@ impl<'a> Context<'a> {
             "",
             Change::Whole(object),
         )
+        .map(|written| written.without_managers())
     }
 
-    pub fn update_status(&mut self, object: Value) -> Result<Value, Status> {
+    pub fn update_status(&mut self, object: Value) -> Result<Object, Status> {
         self.write(
             &self.kind_of(&object)?,
             &ObjectId::of(&object),
@@ -103,7 +117,7 @@ impl<'a> Context<'a> {
         id: &ObjectId,
         subresource: &str,
         patch: Value,
-    ) -> Result<Value, Status> {
+    ) -> Result<Object, Status> {
         let kind = self
             .server
             .cluster
@@ -163,12 +177,12 @@ impl<'a> Context<'a> {
         id: &ObjectId,
         subresource: &str,
         change: Change,
-    ) -> Result<Value, Status> {
+    ) -> Result<Object, Status> {
         let write = Write {
             subresource,
             manager: self.manager,
             ..Write::internal(kind, &id.namespace, &id.name)
         };
-        Ok(self.server.update(&write, change)?.object.to_value())
+        Ok(self.server.update(&write, change)?.object)
     }
 }

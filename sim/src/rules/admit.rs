@@ -91,13 +91,12 @@ impl Rules {
     fn keep_untouched(&self, old: &Value, new: &mut Value, subresource: &str) {
         for path in self.untouched_by(subresource) {
             match path {
-                ["metadata"] => restore_metadata(old, new),
                 [field] => new.copy_from(old, field),
                 _ => new.copy_from(old, &path.join(".")),
             }
         }
         if subresource == "status" && self.builtin_kind().is_none() {
-            restore_metadata(old, new);
+            new.copy_from(old, "metadata");
             if new["status"].is_null() {
                 new.cut("status");
             }
@@ -159,14 +158,5 @@ impl Rules {
             _ => &["metadata"],
         };
         !same_except(old, new, outside)
-    }
-}
-
-/// Takes back all changes to the metadata, but for the record of who wrote.
-fn restore_metadata(old: &Value, new: &mut Value) {
-    if !same_except(&old["metadata"], &new["metadata"], &["managedFields"]) {
-        let managers = new.cut("metadata.managedFields");
-        new.copy_from(old, "metadata");
-        new.put("metadata.managedFields", managers);
     }
 }

@@ -266,7 +266,7 @@ fn canonical(value: &mut Value, scalar: Scalar) -> Result<(), Mismatch> {
         | (Scalar::Float, Value::Number(_)) => return Ok(()),
         (Scalar::Int32 | Scalar::IntOrString, _) if fits_int32() => return Ok(()),
         (Scalar::Int64, _) if value.is_i64() => return Ok(()),
-        (Scalar::Bytes, Value::String(text)) if BASE64_STANDARD.decode(text).is_ok() => {
+        (Scalar::Bytes, Value::String(text)) if is_canonical_base64(text.as_bytes()) => {
             return Ok(());
         }
         (Scalar::Bytes, Value::String(text)) => base64(text),
@@ -277,6 +277,17 @@ fn canonical(value: &mut Value, scalar: Scalar) -> Result<(), Mismatch> {
     };
     *value = rewritten.map_err(Mismatch::Syntax)?;
     Ok(())
+}
+
+fn is_canonical_base64(text: &[u8]) -> bool {
+    let (body, last) = text.split_at(text.len().saturating_sub(4));
+    // With no early exit, this compiles to vector instructions.
+    let is_plain = body.iter().fold(true, |is_plain, byte| {
+        let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
+        let is_digit_or_slash = byte.wrapping_sub(b'/') < 11;
+        is_plain & (is_letter | is_digit_or_slash | (*byte == b'+'))
+    });
+    is_plain && body.len().is_multiple_of(4) && BASE64_STANDARD.decode(last).is_ok()
 }
 
 /// Go skips line breaks and ignores the bits that padding leaves over.
@@ -361,5 +372,26 @@ fn go_type(schema: &Schema) -> String {
         Schema::Scalar(Scalar::Float) => "float64".to_owned(),
         Schema::Scalar(Scalar::Bytes) => "[]uint8".to_owned(),
         _ => "string".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn base64_is_canonical_if_a_strict_decoder_takes_it() {
+        let odd_ones = (0..=u8::MAX).flat_map(|byte| {
+            [0, 3, 6, 7].map(|place| {
+                let mut text = b"QUJDREU=".to_vec();
+                text[place] = byte;
+                text
+            })
+        });
+        let cut_ones = (0..8).map(|length| b"QUJDREVG"[..length].to_vec());
+        for text in odd_ones.chain(cut_ones) {
+            let expected = BASE64_STANDARD.decode(&text).is_ok();
+            assert_eq!(is_canonical_base64(&text), expected, "{text:?}");
+        }
     }
 }

@@ -27,7 +27,7 @@ pub use addresses::Addresses;
 use decode::Decoder;
 pub use duplicates::duplicate_fields;
 pub(crate) use prepare::{CLAIM_PROTECTION, VOLUME_PROTECTION};
-pub use propose::{Change, FieldValidation, Proposal, Request};
+pub use propose::{Change, FieldValidation, Live, Proposal, Request};
 pub use refusal::{Cause, Refusal};
 pub(crate) use scale::selector_text;
 

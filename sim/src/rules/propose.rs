@@ -1,10 +1,10 @@
 //! From a request to the object that it asks for.
 
-use fleetlab_manifest::fields::{self, ApplyError, Writer};
+use fleetlab_manifest::fields::{self, ApplyError, Managers, Writer};
 use fleetlab_manifest::patch;
 use serde_json::{Value, json};
 
-use super::json::{Json, same_except};
+use super::json::Json;
 use super::{Cause, Decoder, Refusal, Rules, Source};
 
 /// What a client sends.
@@ -43,21 +43,70 @@ pub struct Request<'a> {
     pub duplicates: &'a [String],
 }
 
-/// An object with its defaults and its managed fields, not yet validated.
+/// A stored object, without its `managedFields`, and the JSON of those.
+#[derive(Debug, Clone, Copy)]
+pub struct Live<'a> {
+    pub object: &'a Value,
+    pub managers: &'a [u8],
+}
+
+/// An object with its defaults, not yet validated.
 #[derive(Debug, Clone)]
 pub struct Proposal {
     pub object: Value,
+    /// The JSON of its `managedFields`, which `object` lacks.
+    pub managers: Vec<u8>,
     pub warnings: Vec<String>,
 }
 
-/// A proposal, and whether it has empty lists or maps that storage will not keep.
-type Decoded = (Proposal, bool);
+/// An object as a request gave it.
+struct Decoded {
+    object: Value,
+    warnings: Vec<String>,
+    /// Whether it has empty lists or maps that storage will not keep.
+    found_empty: bool,
+}
+
+impl Change {
+    /// Whether the outcome may depend on which object of that name and content is written.
+    pub fn singles_out_object(&self) -> bool {
+        match self {
+            Self::JsonPatch(_) => true,
+            Self::Whole(body)
+            | Self::MergePatch(body)
+            | Self::Strategic(body)
+            | Self::Apply { config: body, .. } => [
+                "uid",
+                "resourceVersion",
+                "creationTimestamp",
+                "generateName",
+            ]
+            .iter()
+            .any(|field| !body["metadata"][field].is_null()),
+        }
+    }
+
+    /// Whether this is a patch that reads or edits `managedFields`.
+    fn reaches_managers(&self) -> bool {
+        const PATH: &str = "/metadata/managedFields";
+        match self {
+            Self::JsonPatch(operations) => (operations.items().iter())
+                .flat_map(|operation| ["path", "from"].map(|end| operation[end].as_str()))
+                .flatten()
+                .any(|path| PATH.starts_with(path) || path.starts_with(PATH)),
+            Self::MergePatch(patch) | Self::Strategic(patch) => {
+                patch["metadata"].get("managedFields").is_some()
+            }
+            Self::Whole(_) | Self::Apply { .. } => false,
+        }
+    }
+}
 
 impl Rules {
     /// The object that a change makes of `live`. For `scale` that is the changed parent.
     pub fn propose(
         &self,
-        live: Option<&Value>,
+        live: Option<Live>,
         change: Change,
         request: &Request,
     ) -> Result<Proposal, Refusal> {
@@ -71,7 +120,7 @@ impl Rules {
 
     pub(super) fn propose_object(
         &self,
-        live: Option<&Value>,
+        live: Option<Live>,
         change: Change,
         request: &Request,
     ) -> Result<Proposal, Refusal> {
@@ -83,14 +132,30 @@ impl Rules {
             time: request.now,
             ignored: self.untouched_by(request.subresource),
         };
-        let mut proposal = match change {
+        let (live, recorded) = (
+            live.map(|live| live.object),
+            live.map_or(&[][..], |live| live.managers),
+        );
+        let mut managers = Managers::from_json(recorded);
+        let (object, warnings) = match change {
             Change::Apply { config, force } => {
-                self.apply(live, &config, force, &writer, request)?
+                let object = self.apply(live, &config, force, &writer, &mut managers)?;
+                (object, repeated_keys(request)?)
             }
             change => {
-                let (mut proposal, found_empty) = match change {
+                let Decoded {
+                    mut object,
+                    warnings,
+                    found_empty,
+                } = match change {
                     Change::Whole(object) => self.read_whole(object, request)?,
-                    patch => self.read_patched(live.unwrap_or(&Value::Null), &patch, request)?,
+                    patch => {
+                        let mut object = live.cloned().unwrap_or_default();
+                        if patch.reaches_managers() {
+                            managers.write(&mut object);
+                        }
+                        self.read_patched(object, &patch, request)?
+                    }
                 };
                 if live.is_none() {
                     for field in [
@@ -98,21 +163,30 @@ impl Rules {
                         "deletionGracePeriodSeconds",
                         "selfLink",
                     ] {
-                        proposal.object["metadata"].cut(field);
+                        object["metadata"].cut(field);
                     }
                 }
-                writer.update(live, &mut proposal.object);
+                writer.update(live, &mut object, &mut managers);
                 if found_empty {
-                    self.decode(&mut proposal.object, Decoder::as_stored())
+                    self.decode(&mut object, Decoder::as_stored())
                         .map_err(Refusal::unclassified)?;
                 }
-                proposal
+                (object, warnings)
             }
         };
-        if let Some(live) = live.filter(|live| differs_only_in_times(live, &proposal.object)) {
-            proposal.object.copy_from(live, "metadata.managedFields");
+        let mut json = managers.to_json();
+        // A write that would change nothing but when its managers last wrote changes nothing.
+        if json != recorded
+            && live == Some(&object)
+            && managers.same_but_for_times(&Managers::from_json(recorded))
+        {
+            json = recorded.to_vec();
         }
-        Ok(proposal)
+        Ok(Proposal {
+            object,
+            managers: json,
+            warnings,
+        })
     }
 
     fn read_whole(&self, mut object: Value, request: &Request) -> Result<Decoded, Refusal> {
@@ -154,18 +228,10 @@ impl Rules {
 
     fn read_patched(
         &self,
-        live: &Value,
+        mut object: Value,
         change: &Change,
         request: &Request,
     ) -> Result<Decoded, Refusal> {
-        let mut object = match change {
-            Change::MergePatch(patch) | Change::Strategic(patch)
-                if patch["metadata"].get("managedFields").is_none() =>
-            {
-                fields::without_managers(live)
-            }
-            _ => live.clone(),
-        };
         let outcome = match (change, &self.0) {
             (Change::JsonPatch(operations), _) => patch::json(&mut object, operations),
             (Change::MergePatch(changes), _) if changes.is_object() => {
@@ -243,7 +309,11 @@ impl Rules {
             FieldValidation::Ignore => warnings.clear(),
             _ => {}
         }
-        Ok((Proposal { object, warnings }, found_empty))
+        Ok(Decoded {
+            object,
+            warnings,
+            found_empty,
+        })
     }
 
     fn apply(
@@ -252,8 +322,8 @@ impl Rules {
         config: &Value,
         force: bool,
         writer: &Writer,
-        request: &Request,
-    ) -> Result<Proposal, Refusal> {
+        managers: &mut Managers,
+    ) -> Result<Value, Refusal> {
         let identity = || {
             let (group, version) =
                 fleetlab_manifest::object::split_api_version(config["apiVersion"].text());
@@ -275,16 +345,17 @@ impl Rules {
             let object = format!("{namespace}/{name}; {}", identity());
             Refusal::unclassified(format!("failed to {action} object ({object}): {problem}"))
         };
-        let mut object = writer
-            .apply(live, config, force)
-            .map_err(|error| match &error {
-                ApplyError::Malformed(problem) => failed("create typed patch", problem),
-                ApplyError::Conflicts(conflicts) => Refusal {
-                    causes: conflicts.iter().map(conflict_cause).collect(),
-                    ..Refusal::new(409, "Conflict", error.to_string())
-                },
-            })?;
-        if live.is_none_or(|live| !fields::same_but_for_managers(live, &object)) {
+        let mut object =
+            writer
+                .apply(live, config, force, managers)
+                .map_err(|error| match &error {
+                    ApplyError::Malformed(problem) => failed("create typed patch", problem),
+                    ApplyError::Conflicts(conflicts) => Refusal {
+                        causes: conflicts.iter().map(conflict_cause).collect(),
+                        ..Refusal::new(409, "Conflict", error.to_string())
+                    },
+                })?;
+        if live != Some(&object) {
             self.decode(
                 &mut object,
                 Decoder {
@@ -295,22 +366,22 @@ impl Rules {
             .map_err(|problem| failed("convert new", &problem))?;
         }
         object.or_put("metadata", json!({}));
-        let repeated = request
-            .duplicates
-            .iter()
-            .map(|path| format!("key {path:?} already set in map"));
-        let mut warnings: Vec<_> = repeated.collect();
-        match request.validation {
-            FieldValidation::Strict if !warnings.is_empty() => {
-                let problems = warnings.join(", ");
-                return Err(Refusal::bad_request(format!(
-                    "error strict decoding YAML: {problems}"
-                )));
-            }
-            FieldValidation::Ignore => warnings.clear(),
-            _ => {}
-        }
-        Ok(Proposal { object, warnings })
+        Ok(object)
+    }
+}
+
+/// The warnings, or the refusal, for the keys that an applied configuration repeats.
+fn repeated_keys(request: &Request) -> Result<Vec<String>, Refusal> {
+    let warnings: Vec<_> = (request.duplicates.iter())
+        .map(|path| format!("key {path:?} already set in map"))
+        .collect();
+    match request.validation {
+        FieldValidation::Strict if !warnings.is_empty() => Err(Refusal::bad_request(format!(
+            "error strict decoding YAML: {}",
+            warnings.join(", ")
+        ))),
+        FieldValidation::Ignore => Ok(Vec::new()),
+        _ => Ok(warnings),
     }
 }
 
@@ -326,14 +397,4 @@ fn strategic_unsupported() -> Refusal {
     let message = "the body of the request was in an unknown format - accepted media types include: \
         application/json-patch+json, application/merge-patch+json, application/apply-patch+yaml";
     Refusal::new(415, "UnsupportedMediaType", message.to_owned())
-}
-
-/// Whether a write would change nothing but when its managers last wrote.
-fn differs_only_in_times(live: &Value, new: &Value) -> bool {
-    let [before, after] = [live, new].map(|object| object["metadata"]["managedFields"].items());
-    let pairs = || before.iter().zip(after);
-    before.len() == after.len()
-        && pairs().any(|(a, b)| a["time"] != b["time"])
-        && fields::same_but_for_managers(live, new)
-        && pairs().all(|(a, b)| same_except(a, b, &["time"]))
 }

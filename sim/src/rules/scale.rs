@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::json::Json;
 use super::validate::{self, At};
-use super::{Change, Proposal, Refusal, Request, Rules};
+use super::{Change, Live, Proposal, Refusal, Request, Rules};
 
 const REPLICAS: [&str; 2] = ["spec", "replicas"];
 
@@ -56,13 +56,16 @@ impl Rules {
 
     pub(super) fn propose_scale(
         &self,
-        live: &Value,
+        Live {
+            object: live,
+            managers,
+        }: Live,
         change: Change,
         request: &Request,
     ) -> Result<Proposal, Refusal> {
         let replicas_path = self.scale_path("specReplicasPath", "spec.replicas");
         let replicas: Vec<_> = replicas_path.split('.').collect();
-        let mut managers = Managers::of(live);
+        let mut managers = Managers::from_json(managers);
         let owners = managers
             .0
             .iter()
@@ -77,7 +80,7 @@ impl Rules {
             current.put("spec.replicas", UNSET);
         }
         let owners = owners.map(|entry| seen_as(entry, "autoscaling/v1", &REPLICAS));
-        Managers(owners.collect()).write(&mut current);
+        let owners = Managers(owners.collect()).to_json();
 
         // Kubernetes can take shared ownership by applying to a custom object's scale, but no more.
         let is_custom_apply = self.definition().is_some() && matches!(change, Change::Apply { .. });
@@ -86,14 +89,19 @@ impl Rules {
                 "request to convert CR to an invalid group/version: autoscaling/v1".to_owned(),
             )
         };
-        if is_custom_apply && current["metadata"]["managedFields"].is_null() {
+        if is_custom_apply && owners.is_empty() {
             return Err(cannot_apply());
         }
         let rules = Self::builtin(Resource::scale());
+        let view = Live {
+            object: &current,
+            managers: &owners,
+        };
         let Proposal {
             object: scale,
+            managers: owners,
             warnings,
-        } = rules.propose_object(Some(&current), change, request)?;
+        } = rules.propose_object(Some(view), change, request)?;
         if is_custom_apply && scale["spec"] != current["spec"] {
             return Err(cannot_apply());
         }
@@ -111,7 +119,7 @@ impl Rules {
             .0
             .iter_mut()
             .for_each(|entry| entry.fields.remove(&replicas));
-        for owner in Managers::of(&scale)
+        for owner in Managers::from_json(&owners)
             .0
             .iter()
             .filter(|entry| entry.fields.contains(&REPLICAS))
@@ -129,15 +137,18 @@ impl Rules {
                 }),
             }
         }
-        let mut object = fleetlab_manifest::fields::without_managers(live);
+        let mut object = live.clone();
         object.put(replicas_path, scale["spec"]["replicas"].int());
         for field in ["name", "namespace", "uid", "resourceVersion"] {
             if let Some(stated) = scale["metadata"].get(field) {
                 object["metadata"][field] = stated.clone();
             }
         }
-        managers.write(&mut object);
-        Ok(Proposal { object, warnings })
+        Ok(Proposal {
+            object,
+            managers: managers.to_json(),
+            warnings,
+        })
     }
 }
 

@@ -155,7 +155,7 @@ impl Deletion {
         if !object.kind().is(PODS) {
             return 0;
         }
-        let pod = object.to_value();
+        let pod = object.without_managers();
         if !pod["spec"]["nodeName"].is_string()
             || matches!(
                 pod["status"]["phase"].as_str(),
@@ -250,7 +250,7 @@ impl Server<'_> {
                 Deleted::Gone(object.uid)
             };
         }
-        let old = stored.to_value();
+        let old = stored.without_managers();
         let mut new = old.clone();
         let metadata = object::map_at(&mut new, &["metadata"]);
         metadata.remove("finalizers");
@@ -277,7 +277,7 @@ impl Server<'_> {
         if new == old {
             return Deleted::Object(stored);
         }
-        let marked = self.revise(&stored, &kind, &new);
+        let marked = self.revise(&stored, &kind, &new, &stored.managers());
         Deleted::Object(if deletion.is_dry_run {
             marked
         } else {
@@ -295,7 +295,7 @@ impl Server<'_> {
 
     pub(super) fn remove(&mut self, stored: Object) -> Object {
         if stored.kind().is(SERVICES) {
-            self.cluster.addresses.release(&stored.to_value());
+            self.cluster.addresses.release(&stored.without_managers());
         }
         self.commit(Some(stored), None)
     }

@@ -5,6 +5,7 @@ mod delete;
 mod discovery;
 mod list;
 mod media;
+mod precedent;
 mod priority;
 mod request;
 mod route;
@@ -20,6 +21,7 @@ use std::{
 pub(crate) use body::Body;
 pub(crate) use delete::{Deletion, FOREGROUND_FINALIZER, ORPHAN_FINALIZER, Propagation};
 use jiff::Timestamp;
+pub(crate) use precedent::Precedents;
 pub(crate) use request::{MAX_BODY_BYTES, Request, Target};
 pub(crate) use route::Caller;
 use serde_json::Value;
@@ -93,9 +95,21 @@ impl<'a> Server<'a> {
         }
     }
 
-    /// What `stored` would be with this value.
-    pub fn revise(&mut self, stored: &Object, kind: &Arc<Kind>, value: &Value) -> Object {
-        let content = Content::encode(kind, value, Some(&stored.content), &mut self.shared.pool);
+    /// What `stored` would be with this value, and this JSON for its `managedFields`.
+    pub fn revise(
+        &mut self,
+        stored: &Object,
+        kind: &Arc<Kind>,
+        value: &Value,
+        managers: &[u8],
+    ) -> Object {
+        let content = Content::encode(
+            kind,
+            value,
+            managers,
+            Some(&stored.content),
+            &mut self.shared.pool,
+        );
         Object { content, ..*stored }
     }
 

@@ -13,6 +13,7 @@ pub(crate) const MAX_BODY_BYTES: usize = 3 << 20;
 pub(crate) struct Request<'a> {
     pub method: &'a Method,
     pub path: &'a str,
+    pub query: &'a str,
     pub headers: &'a HeaderMap,
     pub body: &'a [u8],
     /// `None` for discovery and other paths that name no resource.
@@ -40,11 +41,12 @@ pub(crate) struct Decoded {
 
 impl<'a> Request<'a> {
     pub fn new(parts: &'a Parts, path: &'a str, body: &'a [u8]) -> Self {
-        let options =
-            url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).collect();
+        let query = parts.uri.query().unwrap_or_default();
+        let options = url::form_urlencoded::parse(query.as_bytes()).collect();
         let mut request = Self {
             method: &parts.method,
             path,
+            query,
             headers: &parts.headers,
             body,
             target: None,

@@ -11,6 +11,7 @@ use super::{
     delete::Deleted,
     list::ListOptions,
     media::{Accept, Shape},
+    precedent::Question,
     request::{Decoded, unsupported_media},
     write::Written,
 };
@@ -213,27 +214,7 @@ impl Server<'_> {
             object,
             is_new,
             warnings,
-        } = if target.verb == "patch" {
-            let (change, duplicates) = call.patch()?;
-            self.update(
-                &Write {
-                    duplicates: &duplicates,
-                    ..write
-                },
-                change,
-            )?
-        } else {
-            let Decoded { value, duplicates } = request.object()?;
-            let write = Write {
-                duplicates: &duplicates,
-                ..write
-            };
-            if target.verb == "create" {
-                self.create(&write, value)?
-            } else {
-                self.update(&write, Change::Whole(value))?
-            }
-        };
+        } = self.write(call, &write)?;
         let mut response = self.reply(call, if is_new { 201 } else { 200 }, &object);
         for warning in warnings {
             if let Ok(warning) = HeaderValue::try_from(format!("299 - {warning:?}")) {
@@ -241,6 +222,32 @@ impl Server<'_> {
             }
         }
         Ok(response)
+    }
+
+    fn write(&mut self, call: &Call, write: &Write) -> Result<Written, Status> {
+        let question = Question::of(self, call.request, write);
+        if let Some(written) = question.as_ref().and_then(|it| self.repeat(it, write)) {
+            return Ok(written);
+        }
+        let (change, duplicates) = if call.target.verb == "patch" {
+            call.patch()?
+        } else {
+            let Decoded { value, duplicates } = call.request.object()?;
+            (Change::Whole(value), duplicates)
+        };
+        let question = question.filter(|_| !change.singles_out_object());
+        let write = Write {
+            duplicates: &duplicates,
+            ..*write
+        };
+        let written = match change {
+            Change::Whole(object) if call.target.verb == "create" => self.create(&write, object),
+            change => self.update(&write, change),
+        }?;
+        if let Some(question) = question {
+            self.set_precedent(question, &written);
+        }
+        Ok(written)
     }
 
     fn serve_delete(&mut self, call: &Call) -> Result<Response<Body>, Status> {

@@ -10,7 +10,7 @@ use super::{CONTROLLER_MANAGER, MAX_BODY_BYTES, Request, Server, Target};
 use crate::{
     auth::User,
     catalog::{CRDS, Kind, NAMESPACES, PODS, SERVICES},
-    rules::{self, Change, FieldValidation, Proposal},
+    rules::{self, Change, FieldValidation, Live, Proposal},
     status::{Cause, Status, Subject},
     storage::{Content, Object, Uid},
 };
@@ -205,23 +205,28 @@ impl Server<'_> {
             return self.create_on_update(write, change);
         };
         let current = kind.present(&stored);
-        let old = current.to_value();
+        let (old, old_managers) = (current.without_managers(), current.managers());
+        let live = Live {
+            object: &old,
+            managers: &old_managers,
+        };
         let is_replacement = matches!(change, Change::Whole(_));
         let Proposal {
             object: mut new,
+            managers,
             warnings,
-        } = self.propose(write, Some(&old), change)?;
+        } = self.propose(write, Some(live), change)?;
         write.check_version(&stored, &new, is_replacement)?;
         new["metadata"]["resourceVersion"] = old["metadata"]["resourceVersion"].clone();
         self.admit(write, Some(&old), &mut new, write.is_dry_run)?;
-        if new == old {
+        if managers == *old_managers && new == old {
             return Ok(Written {
                 object: current,
                 is_new: false,
                 warnings,
             });
         }
-        let mut object = self.revise(&stored, kind, &new);
+        let mut object = self.revise(&stored, kind, &new, &managers);
         check_size(&object)?;
         match has_finished_deletion(kind, &old, &new) {
             _ if write.is_dry_run => {}
@@ -293,7 +298,7 @@ impl Server<'_> {
     fn propose(
         &self,
         write: &Write,
-        live: Option<&Value>,
+        live: Option<Live>,
         change: Change,
     ) -> Result<Proposal, Status> {
         let Write {
@@ -325,6 +330,7 @@ impl Server<'_> {
         write: &Write,
         Proposal {
             object: mut new,
+            managers,
             warnings,
         }: Proposal,
     ) -> Result<Written, Status> {
@@ -362,7 +368,7 @@ impl Server<'_> {
                 existing.content.is_being_deleted,
             ));
         }
-        let content = Content::encode(kind, &new, None, &mut self.shared.pool);
+        let content = Content::encode(kind, &new, &managers, None, &mut self.shared.pool);
         let object = Object {
             content,
             uid,
@@ -404,7 +410,7 @@ impl Server<'_> {
     }
 
     /// Nothing is created in a namespace, or for a definition, that is missing or on its way out.
-    fn check_room(&self, write: &Write, name: &str) -> Result<(), Status> {
+    pub(super) fn check_room(&self, write: &Write, name: &str) -> Result<(), Status> {
         let Write {
             kind, namespace, ..
         } = *write;

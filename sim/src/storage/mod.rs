@@ -9,7 +9,7 @@ mod uid;
 
 pub(crate) use filter::Filter;
 pub(crate) use object::{Address, Content, Object, key};
-pub(crate) use pool::Pool;
+pub(crate) use pool::{Pool, Text};
 pub(crate) use store::{Revision, Store};
 pub(crate) use subscription::{Event, Next, Subscription};
 pub(crate) use uid::Uid;

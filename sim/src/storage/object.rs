@@ -1,22 +1,17 @@
 //! A stored object: JSON that is encoded once, in pieces that versions and clusters share.
 
-use std::{io::Write, sync::Arc};
+use std::{borrow::Cow, io::Write, sync::Arc};
 
-use fleetlab_manifest::{object::ObjectId, selector::Labels};
+use fleetlab_manifest::{json, object::ObjectId, selector::Labels};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Pool, Uid};
+use super::{Pool, Text, Uid};
 use crate::catalog::Kind;
 
 /// Metadata that is kept outside the encoded piece, since it differs between equal objects.
-const STAMPS: [&str; 4] = [
-    "uid",
-    "resourceVersion",
-    "creationTimestamp",
-    "managedFields",
-];
+const STAMPS: [&str; 3] = ["uid", "resourceVersion", "creationTimestamp"];
 
 /// One version of an object. A clone costs a reference count.
 #[derive(Clone)]
@@ -39,10 +34,11 @@ pub(crate) struct Content {
     pub finalizers: Box<[Box<str>]>,
     pub is_being_deleted: bool,
     /// As `key=value,key=value,`: neither separator is valid in a label.
-    labels: Box<str>,
-    metadata: Arc<[u8]>,
-    managed_fields: Option<Arc<[u8]>>,
-    members: Box<[Arc<[u8]>]>,
+    labels: Arc<str>,
+    metadata: Text,
+    /// The JSON of the list alone.
+    managers: Option<Text>,
+    members: Box<[Text]>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,28 +60,30 @@ pub(crate) fn key(namespace: &str, name: &str) -> String {
 }
 
 impl Content {
-    /// Encodes `object`, taking over those pieces of its `previous` version that did not change.
-    pub fn encode(
+    /// Encodes `object`, which has no `managedFields` but the JSON in `managers`. Takes over those
+    /// pieces of its `previous` version that did not change.
+    pub fn encode<'a>(
         kind: &Arc<Kind>,
-        object: &Value,
+        object: &'a Value,
+        managers: &[u8],
         previous: Option<&Self>,
         pool: &mut Pool,
     ) -> Arc<Self> {
         let metadata = &object["metadata"];
-        let mut buffer = Vec::with_capacity(512);
-        let mut piece = |members: &mut dyn Iterator<Item = (&str, &Value)>| {
-            buffer.clear();
-            for (name, value) in members {
-                if !buffer.is_empty() {
-                    buffer.push(b',');
-                }
-                write_json(&mut buffer, name);
-                buffer.push(b':');
-                write_json(&mut buffer, value);
-            }
-            let unchanged = previous.and_then(|old| old.pieces().find(|old| ***old == *buffer));
-            unchanged.cloned().unwrap_or_else(|| pool.share(&buffer))
+        let mut share = |text: &[u8]| {
+            let unchanged = previous.and_then(|old| old.pieces().find(|old| old.is(text)));
+            unchanged.cloned().unwrap_or_else(|| pool.share(text))
         };
+        let managers = (!managers.is_empty()).then(|| share(managers));
+        let mut buffer = Vec::with_capacity(4096);
+        let mut piece = |members: &mut dyn Iterator<Item = (&'a str, &'a Value)>| {
+            buffer.clear();
+            json::write_members(&mut buffer, members);
+            share(&buffer)
+        };
+        let labels: String = members(&metadata["labels"])
+            .flat_map(|(key, value)| [key, "=", value.as_str().unwrap_or_default(), ","])
+            .collect();
         let text = |name: &str| metadata[name].as_str().unwrap_or_default();
         let list = |name: &str| metadata[name].as_array().into_iter().flatten();
         Arc::new(Self {
@@ -105,13 +103,12 @@ impl Content {
                 .map(Box::from)
                 .collect(),
             is_being_deleted: metadata["deletionTimestamp"].is_string(),
-            labels: members(&metadata["labels"])
-                .flat_map(|(key, value)| [key, "=", value.as_str().unwrap_or_default(), ","])
-                .collect(),
+            labels: match previous {
+                Some(old) if *old.labels == labels => old.labels.clone(),
+                _ => labels.into(),
+            },
             metadata: piece(&mut members(metadata).filter(|(name, _)| !STAMPS.contains(name))),
-            managed_fields: metadata
-                .get("managedFields")
-                .map(|fields| piece(&mut [("managedFields", fields)].into_iter())),
+            managers,
             members: members(object)
                 .filter(|(name, _)| !matches!(*name, "apiVersion" | "kind" | "metadata"))
                 .map(|member| piece(&mut [member].into_iter()))
@@ -119,13 +116,13 @@ impl Content {
         })
     }
 
-    fn pieces(&self) -> impl Iterator<Item = &Arc<[u8]>> {
+    fn pieces(&self) -> impl Iterator<Item = &Text> {
         // The bound keeps an object with thousands of top-level members from costing their square.
         self.members
             .iter()
             .take(8)
             .chain([&self.metadata])
-            .chain(&self.managed_fields)
+            .chain(&self.managers)
     }
 
     fn split_key(&self) -> (&str, &str) {
@@ -189,12 +186,12 @@ impl Object {
         let Content {
             kind,
             metadata,
-            managed_fields,
+            managers,
             members,
             ..
         } = &*self.content;
-        let pieces = members.iter().chain([metadata]).chain(managed_fields);
-        kind.type_members.len() + 160 + pieces.map(|piece| piece.len() + 1).sum::<usize>()
+        let pieces = members.iter().chain([metadata]).chain(managers);
+        kind.type_members.len() + 176 + pieces.map(|piece| piece.len() + 1).sum::<usize>()
     }
 
     pub fn to_json(&self) -> Vec<u8> {
@@ -207,45 +204,68 @@ impl Object {
         parse(&self.to_json())
     }
 
+    /// The object without its `managedFields`, which would cost more to parse than all the rest.
+    pub fn without_managers(&self) -> Value {
+        let mut json = Vec::with_capacity(self.size());
+        let members = &self.content.members;
+        self.write_parts(&self.kind().type_members, None, members, &mut json);
+        parse(&json)
+    }
+
+    /// The JSON of its `managedFields`, or no bytes.
+    pub fn managers(&self) -> Cow<'_, [u8]> {
+        let managers = self.content.managers.as_ref();
+        managers.map(Text::bytes).unwrap_or_default()
+    }
+
     /// Appends the object's JSON, with `type_members` for its `kind` and `apiVersion`.
     pub fn write(&self, type_members: &str, out: &mut Vec<u8>) {
-        self.write_members(type_members, &self.content.members, out);
+        let Content {
+            managers, members, ..
+        } = &*self.content;
+        self.write_parts(type_members, managers.as_ref(), members, out);
     }
 
     /// Appends the JSON of an object that has nothing but this one's metadata.
     pub fn write_metadata(&self, type_members: &str, out: &mut Vec<u8>) {
-        self.write_members(type_members, &[], out);
+        self.write_parts(type_members, self.content.managers.as_ref(), &[], out);
     }
 
-    fn write_members(&self, type_members: &str, members: &[Arc<[u8]>], out: &mut Vec<u8>) {
+    fn write_parts(
+        &self,
+        type_members: &str,
+        managers: Option<&Text>,
+        members: &[Text],
+        out: &mut Vec<u8>,
+    ) {
         out.push(b'{');
         out.extend(type_members.as_bytes());
         out.extend(b"\"metadata\":{");
-        out.extend(&*self.content.metadata);
+        self.content.metadata.write(out);
         out.extend(b",\"uid\":\"");
         out.extend(self.uid.text());
         if self.version != 0 {
             out.extend(b"\",\"resourceVersion\":\"");
-            write_json(out, &self.version);
+            json::write(out, &self.version.into());
         }
         let created = Timestamp::from_second(self.created).unwrap_or_default();
         write!(out, "\",\"creationTimestamp\":\"{created}\"").expect("a Vec takes any write");
-        if let Some(managed_fields) = &self.content.managed_fields {
-            out.push(b',');
-            out.extend(&**managed_fields);
+        if let Some(managers) = managers {
+            out.extend(b",\"managedFields\":");
+            managers.write(out);
         }
         out.push(b'}');
         for member in members {
             out.push(b',');
-            out.extend(&**member);
+            member.write(out);
         }
         out.push(b'}');
     }
 
     /// The encoding of one top-level member, such as `spec`.
-    pub fn piece(&self, name: &str) -> Option<&Arc<[u8]>> {
-        let is_named = |piece: &&Arc<[u8]>| {
-            piece[1..]
+    pub fn piece(&self, name: &str) -> Option<&Text> {
+        let is_named = |piece: &&Text| {
+            piece.start()[1..]
                 .strip_prefix(name.as_bytes())
                 .is_some_and(|rest| rest.starts_with(b"\":"))
         };
@@ -254,10 +274,8 @@ impl Object {
 
     /// Parses one top-level member and nothing else.
     pub fn member<T: DeserializeOwned + Default>(&self, name: &str) -> T {
-        let json = self
-            .piece(name)
-            .map(|piece| &piece[name.len() + "\"\":".len()..]);
-        json.and_then(|json| serde_json::from_slice(json).ok())
+        let json = self.piece(name).map(Text::bytes);
+        json.and_then(|json| serde_json::from_slice(&json[name.len() + "\"\":".len()..]).ok())
             .unwrap_or_default()
     }
 
@@ -273,7 +291,7 @@ impl Object {
             .members
             .iter()
             .filter(|own| !other.pieces().any(|other| other == *own));
-        let mut members: Map<_, _> = differing.flat_map(|member| parse_piece(member)).collect();
+        let mut members: Map<_, _> = differing.flat_map(parse_piece).collect();
         if own.metadata != other.metadata {
             members.insert("metadata".into(), self.metadata());
         }
@@ -289,14 +307,14 @@ fn members(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
         .map(|(name, value)| (name.as_str(), value))
 }
 
-fn write_json(out: &mut Vec<u8>, value: &(impl serde::Serialize + ?Sized)) {
-    serde_json::to_writer(out, value).expect("a Vec takes any write");
-}
-
 fn parse<T: DeserializeOwned>(json: &[u8]) -> T {
     serde_json::from_slice(json).expect("stored JSON is valid and within the nesting limit")
 }
 
-fn parse_piece(piece: &[u8]) -> Map<String, Value> {
-    parse(&[b"{", piece, b"}"].concat())
+fn parse_piece(piece: &Text) -> Map<String, Value> {
+    let mut json = Vec::with_capacity(piece.len() + 2);
+    json.push(b'{');
+    piece.write(&mut json);
+    json.push(b'}');
+    parse(&json)
 }

@@ -1,6 +1,6 @@
 //! How many pods of each version of its template a workload has.
 
-use fleetlab_manifest::object::ObjectId;
+use fleetlab_manifest::{json, object::ObjectId};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ pub(super) struct Revision {
     pub number: i64,
     pub hash: String,
     /// As JSON text, which takes a tenth of the memory of a parsed one.
-    template: Box<str>,
+    template: Box<[u8]>,
     pub pods: i64,
     /// When its pods started to run. They do not while an image crashes.
     running_since: Option<Timestamp>,
@@ -40,7 +40,7 @@ pub(super) struct Strategy {
 
 impl Revision {
     pub fn template(&self) -> Value {
-        serde_json::from_str(&self.template).unwrap_or_default()
+        serde_json::from_slice(&self.template).unwrap_or_default()
     }
 
     pub fn ready(&self) -> i64 {
@@ -71,7 +71,7 @@ impl Rollout {
 
     /// Makes the workload's template the current revision.
     pub fn adopt(&mut self, workload: &Value) {
-        let template = workload["spec"]["template"].to_string();
+        let template = json::to_vec(&workload["spec"]["template"]);
         let number = self
             .revisions
             .last()
@@ -86,14 +86,18 @@ impl Rollout {
                 let earlier = self.revisions.remove(index);
                 self.revisions.push(Revision { number, ..earlier });
             }
-            None => self.revisions.push(Revision {
-                number,
-                hash: hash(&template),
-                template: template.into(),
-                pods: 0,
-                running_since: None,
-                available: false,
-            }),
+            None => {
+                // Most workloads never get a second one.
+                self.revisions.reserve_exact(1);
+                self.revisions.push(Revision {
+                    number,
+                    hash: hash(&template),
+                    template: template.into(),
+                    pods: 0,
+                    running_since: None,
+                    available: false,
+                });
+            }
         }
     }
 
@@ -111,7 +115,8 @@ impl Rollout {
                 (revision.running_since, revision.available) = (None, false);
                 continue;
             }
-            let crashes = super::crashes(context, &revision.template()["spec"]);
+            let crashes = context.has_crashing_images()
+                && super::crashes(context, &revision.template()["spec"]);
             revision.running_since =
                 (!crashes).then(|| revision.running_since.unwrap_or(context.now()));
             let matures = revision
@@ -181,8 +186,8 @@ pub(super) fn share(amount: &Value, total: i64, round_up: bool) -> i64 {
 }
 
 /// FNV-1a, spelled in the characters that Kubernetes uses for it.
-fn hash(text: &str) -> String {
-    let sum = text.bytes().fold(0x811c_9dc5_u32, |sum, byte| {
+fn hash(text: &[u8]) -> String {
+    let sum = text.iter().fold(0x811c_9dc5_u32, |sum, &byte| {
         (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193)
     });
     sum.to_string()

@@ -190,3 +190,48 @@ async fn a_pod_s_containers_are_neither_added_to_nor_resized() {
         api.patch(&path, json!({})).await.fails(501, subresource);
     }
 }
+
+/// From the third cluster on, a write that was made before is repeated and not worked out.
+#[tokio::test(start_paused = true)]
+async fn a_write_ends_on_each_cluster_as_it_would_on_its_own() {
+    async fn converse(api: &Api, variant: usize) -> Vec<(u16, String)> {
+        let apply = async |manager: &str, value: &str| {
+            let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"k": value}});
+            let path = format!("{MAP}?fieldManager={manager}");
+            api.send("PATCH", &path, "application/apply-patch+yaml", map)
+                .await
+        };
+        let mut replies = Vec::new();
+        match variant {
+            0 => replies.push(api.post(MAPS, named("b")).await),
+            1 => replies.push(apply("rival", "theirs").await),
+            2 => replies.push(api.delete("/api/v1/namespaces/kube-node-lease").await),
+            _ => replies.push(api.post(NAMESPACES, named("shop")).await),
+        }
+        let generated = json!({"metadata": {"generateName": "g-"}});
+        replies.extend([
+            apply("one", "first").await,
+            apply("one", "first").await,
+            apply("one", "second").await,
+            api.patch(MAP, json!({"metadata": {"resourceVersion": replies[0].body["metadata"]["resourceVersion"]}})).await,
+            api.post(MAPS, named("b")).await,
+            api.post("/api/v1/namespaces/shop/configmaps", named("c")).await,
+        ]);
+        api.post(MAPS, generated.clone()).await.ok();
+        api.post(MAPS, generated).await.ok();
+        let without_uid = |mut reply: Reply| {
+            reply.body["metadata"]["uid"].take();
+            (reply.code, reply.body.to_string())
+        };
+        replies.into_iter().map(without_uid).collect()
+    }
+
+    let fleet = Simulation::new(0);
+    for (index, variant) in [3, 3, 3, 0, 1, 2, 3, 1, 1, 0].into_iter().enumerate() {
+        let among_others = Api::new(fleet.cluster(&index.to_string()).client());
+        assert_eq!(
+            converse(&among_others, variant).await,
+            converse(&start().1, variant).await
+        );
+    }
+}
