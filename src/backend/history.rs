@@ -1,6 +1,7 @@
 //! What a scenario remembers of objects that may be gone by now.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
 use std::time::Duration;
 
 use base64::prelude::*;
@@ -48,10 +49,21 @@ pub fn key(cluster: &str, id: &ObjectId) -> String {
     [cluster, &id.namespace, &id.name, &id.kind, &id.group].join("\0")
 }
 
+#[expect(clippy::disallowed_types, reason = "nothing depends on its order")]
+type Numbers<T> = std::collections::HashMap<T, u32>;
+
+fn number<T: Eq + Hash>(numbers: &mut Numbers<T>, name: T) -> u32 {
+    let next = u32::try_from(numbers.len()).expect("memory runs out first");
+    *numbers.entry(name).or_insert(next)
+}
+
 /// Creations, deletions and secrets, by the label of each cluster.
 #[derive(Default)]
 pub struct History {
-    births: BTreeMap<String, Vec<u64>>,
+    /// Cluster, object and order. Clusters have much the same objects, so each name is kept once.
+    births: BTreeSet<(u32, u32, u64)>,
+    clusters: Numbers<String>,
+    objects: Numbers<ObjectId>,
     undeployed: BTreeMap<String, Vec<ObjectId>>,
     secrets: BTreeSet<Vec<u8>>,
 }
@@ -59,10 +71,9 @@ pub struct History {
 impl History {
     /// Notes a creation. On one cluster, a later one has a greater `order`.
     pub fn created(&mut self, cluster: &str, id: ObjectId, order: u64) {
+        let cluster = number(&mut self.clusters, cluster.to_owned());
         self.births
-            .entry(key(cluster, &id))
-            .or_default()
-            .push(order);
+            .insert((cluster, number(&mut self.objects, id), order));
     }
 
     /// Notes a deletion.
@@ -91,10 +102,14 @@ impl History {
     }
 
     /// The order of each creation of an object.
-    pub fn births(&self, cluster: &str, id: &ObjectId) -> &[u64] {
-        self.births
-            .get(&key(cluster, id))
-            .map_or(&[], Vec::as_slice)
+    pub fn births(&self, cluster: &str, id: &ObjectId) -> Vec<u64> {
+        let (Some(&cluster), Some(&id)) = (self.clusters.get(cluster), self.objects.get(id)) else {
+            return Vec::new();
+        };
+        let births = self
+            .births
+            .range((cluster, id, 0)..=(cluster, id, u64::MAX));
+        births.map(|(.., order)| *order).collect()
     }
 
     /// The objects that bundles had deployed and that were then deleted.

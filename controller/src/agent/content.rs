@@ -14,7 +14,7 @@ use fleetlab_render::helm::Chart;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::helm::StoredChart;
+use super::helm::{Charts, StoredChart};
 use super::pass::Pass;
 use crate::api::{self, BundleDeployment, Secret};
 use crate::runtime::Key;
@@ -29,7 +29,7 @@ struct Library {
 }
 
 impl Library {
-    fn entry(&self, name: &str) -> Rc<Content> {
+    fn entry(&self, name: &str, known: Rc<Charts>) -> Rc<Content> {
         let mut contents = self.contents.borrow_mut();
         if let Some(content) = contents.get(name).and_then(Weak::upgrade) {
             return content;
@@ -38,7 +38,10 @@ impl Library {
             contents.retain(|_, content| content.strong_count() > 0);
             self.tidy_at.set(2 * contents.len() + 16);
         }
-        let content = Rc::default();
+        let content = Rc::new(Content {
+            known,
+            ..Content::default()
+        });
         contents.insert(name.to_owned(), Rc::downgrade(&content));
         content
     }
@@ -49,6 +52,7 @@ impl Library {
 pub struct Content {
     files: OnceCell<release::Content>,
     charts: RefCell<Vec<(Chart, Rc<StoredChart>)>>,
+    known: Rc<Charts>,
 }
 
 impl Content {
@@ -58,12 +62,13 @@ impl Content {
             !spec.oci_contents,
             "this agent cannot read a bundle that is stored in an OCI registry: unset ociRegistrySecret"
         );
-        let library = pass.agent.env.shared::<Library>();
+        let env = &pass.agent.env;
+        let entry = |name: &str| env.shared::<Library>().entry(name, env.shared());
         let content;
         if let Some(access) = &spec.helm_chart_options {
             // The bundle is part of the name, so that none gets a chart with another's credentials.
             let (helm, sync) = (spec.options.helm(), spec.options.force_sync_generation);
-            content = library.entry(&format!(
+            content = entry(&format!(
                 "{:?}",
                 (pass.bundle, sync, &helm.repo, &helm.chart, &helm.version)
             ));
@@ -75,7 +80,7 @@ impl Content {
             .await?;
         } else {
             let name = name_in(&spec.deployment_id);
-            content = library.entry(name);
+            content = entry(name);
             content.files.get_or_try_init(|| read(pass, name)).await?;
         }
         Ok(content)
@@ -96,7 +101,7 @@ impl Content {
         {
             return Ok(stored.clone());
         }
-        let stored = Rc::new(StoredChart::new(chart.record())?);
+        let stored = Rc::new(self.known.add(chart.record())?);
         charts.push((chart.clone(), stored.clone()));
         Ok(stored)
     }

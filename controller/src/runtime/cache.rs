@@ -1,13 +1,13 @@
 //! A local copy of the objects of one kind.
 
 use std::cell::{Cell, RefCell};
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::rc::Rc;
 
 use tokio::sync::Notify;
 
-use super::watch::Header;
 use super::{Key, Kind, Kube, Metadata, Reply, Scope, Watch, WatchEvent};
 
 /// An object before and after a write.
@@ -55,14 +55,7 @@ impl<K> Change<K> {
 impl<K: Kind> Change<K> {
     /// Whether anything but the status changed.
     pub fn is_edit(&self) -> bool {
-        self.matters(|old, new| {
-            let (old, new) = (old.metadata(), new.metadata());
-            old.generation != new.generation
-                || old.uid != new.uid
-                || old.labels != new.labels
-                || old.annotations != new.annotations
-                || old.deletion_timestamp != new.deletion_timestamp
-        })
+        self.matters(|old, new| !old.metadata().is_same_edit(new.metadata()))
     }
 }
 
@@ -115,21 +108,19 @@ impl<K: Kind> Cache<K> {
                 self.just_synced.notify_waiters();
             }
             WatchEvent::Applied(reply) => {
-                let Some(object) = self.read(&reply) else {
+                let Some((key, version)) = reply.header() else {
                     return;
                 };
-                self.position.set(version(object.metadata()));
-                self.insert(object).into_iter().for_each(report);
+                self.position.set(version);
+                self.take(key, version, &reply).into_iter().for_each(report);
             }
             WatchEvent::Deleted(reply) => {
-                let Ok(Header { metadata }) = reply.parse() else {
+                let Some((key, version)) = reply.header() else {
                     return;
                 };
-                self.position.set(version(&metadata));
-                self.unreadable.borrow_mut().remove(&metadata.key());
-                self.remove_unless_newer(&metadata.key())
-                    .into_iter()
-                    .for_each(report);
+                self.position.set(version);
+                self.unreadable.borrow_mut().remove(&key);
+                self.remove_unless_newer(&key).into_iter().for_each(report);
             }
         }
     }
@@ -137,12 +128,11 @@ impl<K: Kind> Cache<K> {
     /// Takes in the reply to a write of our own, so that the next read sees it. The watch then
     /// reports nothing for that write: the change is returned here instead.
     pub fn record(&self, reply: &Reply) -> Option<Change<K>> {
-        let object = self.read(reply)?;
         // The watch may have gone past this write, and seen the object deleted.
-        if version(object.metadata()) <= self.position.get() {
-            return None;
-        }
-        self.insert(object)
+        let (key, version) = reply
+            .header()
+            .filter(|(_, version)| *version > self.position.get())?;
+        self.take(key, version, reply)
     }
 
     /// Waits for the first list. Until then an absent object means nothing.
@@ -176,25 +166,35 @@ impl<K: Kind> Cache<K> {
         inside.map(|(_, object)| object.clone()).collect()
     }
 
-    fn insert(&self, object: K) -> Option<Change<K>> {
-        let key = object.key();
-        let old = self.get(&key);
-        if old
-            .as_ref()
-            .is_some_and(|old| version(old.metadata()) >= version(object.metadata()))
-        {
+    /// Parses an object only if it is news, which the echo of our own write is not.
+    fn take(&self, key: Key, version: u64, reply: &Reply) -> Option<Change<K>> {
+        let mut objects = self.objects.borrow_mut();
+        let entry = objects.entry(key);
+        if matches!(&entry, Entry::Occupied(old) if version_of(old.get().metadata()) >= version) {
             return None;
         }
-        let new = Rc::new(object);
-        self.objects.borrow_mut().insert(key, new.clone());
-        Some(match old {
-            Some(old) => Change::Changed { old, new },
-            None => Change::Added(new),
+        let mut unreadable = self.unreadable.borrow_mut();
+        let new = match reply.parse::<K>() {
+            Ok(object) => Rc::new(object),
+            Err(error) => {
+                let key = entry.key();
+                tracing::warn!(kind = %K::RESOURCE.kind, %key, %error, "skipped an object");
+                unreadable.insert(key.clone());
+                return None;
+            }
+        };
+        unreadable.remove(entry.key());
+        Some(match entry {
+            Entry::Occupied(mut entry) => Change::Changed {
+                old: entry.insert(new.clone()),
+                new,
+            },
+            Entry::Vacant(entry) => Change::Added(entry.insert(new).clone()),
         })
     }
 
     fn remove_unless_newer(&self, key: &Key) -> Option<Change<K>> {
-        if version(self.get(key)?.metadata()) > self.position.get() {
+        if version_of(self.get(key)?.metadata()) > self.position.get() {
             return None;
         }
         self.objects.borrow_mut().remove(key).map(Change::Removed)
@@ -204,33 +204,18 @@ impl<K: Kind> Cache<K> {
         let mut gone: BTreeSet<Key> = self.objects.borrow().keys().cloned().collect();
         let mut changes = Vec::new();
         self.unreadable.borrow_mut().clear();
-        for object in items.iter().filter_map(|item| self.read(item)) {
-            gone.remove(&object.key());
-            changes.extend(self.insert(object));
+        for item in items {
+            if let Some((key, version)) = item.header() {
+                gone.remove(&key);
+                changes.extend(self.take(key, version, item));
+            }
         }
-        gone.retain(|key| !self.is_unreadable(key));
         changes.extend(gone.iter().filter_map(|key| self.remove_unless_newer(key)));
         changes
-    }
-
-    fn read(&self, reply: &Reply) -> Option<K> {
-        let mut unreadable = self.unreadable.borrow_mut();
-        match reply.parse::<K>() {
-            Ok(object) => {
-                unreadable.retain(|key| *key != object.key());
-                Some(object)
-            }
-            Err(error) => {
-                let key = reply.parse::<Header>().ok()?.metadata.key();
-                tracing::warn!(kind = %K::RESOURCE.kind, %key, %error, "skipped an object");
-                unreadable.insert(key);
-                None
-            }
-        }
     }
 }
 
 /// Kubernetes guarantees that the versions of one resource are integers that only grow.
-fn version(metadata: &Metadata) -> u64 {
+fn version_of(metadata: &Metadata) -> u64 {
     metadata.resource_version.parse().unwrap_or_default()
 }

@@ -145,6 +145,15 @@ impl Metadata {
         self.labels.get(key).map(String::as_str)
     }
 
+    /// Whether the two are of one object, and nothing but its status can differ between them.
+    pub fn is_same_edit(&self, other: &Self) -> bool {
+        self.generation == other.generation
+            && self.uid == other.uid
+            && self.labels == other.labels
+            && self.annotations == other.annotations
+            && self.deletion_timestamp == other.deletion_timestamp
+    }
+
     /// Whether the object only waits for its finalizers.
     pub fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use url::form_urlencoded::byte_serialize;
 
-use super::{ApiError, Key, Kind, Resource};
+use super::{ApiError, Key, Kind, Payload, Reply, Resource};
 
 const JSON: &str = "application/json";
 const PAGE_SIZE: &str = "500";
@@ -93,7 +93,7 @@ impl Kube {
 
     /// Reads a path that names no object, such as `/version` or `/apis`.
     pub async fn get_path(&self, path: &str) -> Result<Reply, ApiError> {
-        self.send(Method::GET, path.to_owned(), JSON, Vec::new())
+        self.send(Method::GET, path.to_owned(), JSON, Bytes::new())
             .await
     }
 
@@ -139,7 +139,7 @@ impl Kube {
         let mut token = String::new();
         loop {
             let uri = scope.uri(resource, &[("limit", PAGE_SIZE), ("continue", &token)]);
-            let reply = self.send(Method::GET, uri, JSON, Vec::new()).await?;
+            let reply = self.send(Method::GET, uri, JSON, Bytes::new()).await?;
             let page: Page = serde_json::from_slice(&reply.0)?;
             items.extend(page.items.iter().flatten().map(|item| reply.part(item)));
             token = page.metadata.r#continue;
@@ -155,7 +155,7 @@ impl Kube {
         method: Method,
         uri: String,
         content_type: &'static str,
-        body: Vec<u8>,
+        body: Bytes,
     ) -> Result<Body, ApiError> {
         let mut request = http::Request::builder()
             .method(method)
@@ -189,7 +189,7 @@ impl Kube {
         method: Method,
         uri: String,
         content_type: &'static str,
-        body: Vec<u8>,
+        body: Bytes,
     ) -> Result<Reply, ApiError> {
         read(self.open(method, uri, content_type, body).await?)
             .await
@@ -209,21 +209,6 @@ fn found(result: Result<Reply, ApiError>) -> Result<Option<Reply>, ApiError> {
     match result {
         Err(error) if error.is_not_found() => Ok(None),
         other => other.map(Some),
-    }
-}
-
-/// JSON from the server, parsed only if somebody needs it.
-#[derive(Clone, Debug)]
-pub struct Reply(pub Bytes);
-
-impl Reply {
-    /// Reads the JSON.
-    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
-        Ok(serde_json::from_slice(&self.0)?)
-    }
-
-    pub(super) fn part(&self, part: &RawValue) -> Self {
-        Self(self.0.slice_ref(part.get().as_bytes()))
     }
 }
 
@@ -328,79 +313,61 @@ impl<'a> Request<'a> {
     pub async fn get<T: DeserializeOwned>(self) -> Result<Option<T>, ApiError> {
         let reply = found(
             self.kube
-                .send(Method::GET, self.path(), JSON, Vec::new())
+                .send(Method::GET, self.path(), JSON, Bytes::new())
                 .await,
         )?;
         reply.as_ref().map(Reply::parse).transpose()
     }
 
     /// Creates the object, or posts to its subresource.
-    pub async fn create(self, object: &impl Serialize) -> Result<Reply, ApiError> {
+    pub async fn create(self, object: impl Payload) -> Result<Reply, ApiError> {
         let path = match self.subresource {
             Some(_) => self.path(),
             None => collection(self.resource, &self.key.namespace),
         };
-        self.write(Method::POST, path, JSON, serde_json::to_vec(object)?, false)
+        self.write(Method::POST, path, JSON, object.into_json()?, false)
             .await
     }
 
     /// Replaces the whole object.
-    pub async fn replace(self, object: &impl Serialize) -> Result<Reply, ApiError> {
-        self.write(
-            Method::PUT,
-            self.path(),
-            JSON,
-            serde_json::to_vec(object)?,
-            false,
-        )
-        .await
+    pub async fn replace(self, object: impl Payload) -> Result<Reply, ApiError> {
+        self.write(Method::PUT, self.path(), JSON, object.into_json()?, false)
+            .await
     }
 
     /// Applies server-side, taking over any field that another manager owns.
-    pub async fn apply(self, object: &impl Serialize) -> Result<Reply, ApiError> {
-        self.patch(
-            "application/apply-patch+yaml",
-            serde_json::to_vec(object)?,
-            true,
-        )
-        .await
+    pub async fn apply(self, object: impl Payload) -> Result<Reply, ApiError> {
+        self.patch("application/apply-patch+yaml", object.into_json()?, true)
+            .await
     }
 
     /// Applies server-side, and fails on a field that another manager has set differently.
-    pub async fn apply_unforced(self, object: &impl Serialize) -> Result<Reply, ApiError> {
-        self.patch(
-            "application/apply-patch+yaml",
-            serde_json::to_vec(object)?,
-            false,
-        )
-        .await
+    pub async fn apply_unforced(self, object: impl Payload) -> Result<Reply, ApiError> {
+        self.patch("application/apply-patch+yaml", object.into_json()?, false)
+            .await
     }
 
     /// Sends a JSON merge patch.
-    pub async fn merge(self, patch: &impl Serialize) -> Result<Reply, ApiError> {
-        self.patch(
-            "application/merge-patch+json",
-            serde_json::to_vec(patch)?,
-            false,
-        )
-        .await
+    pub async fn merge(self, patch: impl Payload) -> Result<Reply, ApiError> {
+        self.patch("application/merge-patch+json", patch.into_json()?, false)
+            .await
     }
 
     /// Sends a strategic merge patch.
     pub async fn merge_strategically(self, patch: &Value) -> Result<Reply, ApiError> {
         self.patch(
             "application/strategic-merge-patch+json",
-            serde_json::to_vec(patch)?,
+            patch.into_json()?,
             false,
         )
         .await
     }
 
     /// Sends a JSON Patch.
-    pub async fn edit(self, operations: &impl Serialize) -> Result<Reply, ApiError> {
+    pub async fn edit(self, operations: impl Payload) -> Result<Reply, ApiError> {
         self.patch(
             "application/json-patch+json",
-            serde_json::to_vec(operations)?,
+            operations.into_json()?,
             false,
         )
         .await
@@ -446,19 +413,16 @@ impl<'a> Request<'a> {
     }
 
     async fn delete_as(self, options: &Value) -> Result<bool, ApiError> {
-        let reply = self.kube.send(
-            Method::DELETE,
-            self.path(),
-            JSON,
-            serde_json::to_vec(options)?,
-        );
+        let reply = self
+            .kube
+            .send(Method::DELETE, self.path(), JSON, options.into_json()?);
         Ok(found(reply.await)?.is_some())
     }
 
     async fn patch(
         self,
         content_type: &'static str,
-        body: Vec<u8>,
+        body: Bytes,
         force: bool,
     ) -> Result<Reply, ApiError> {
         self.write(Method::PATCH, self.path(), content_type, body, force)
@@ -470,7 +434,7 @@ impl<'a> Request<'a> {
         method: Method,
         path: String,
         content_type: &'static str,
-        body: Vec<u8>,
+        body: Bytes,
         force: bool,
     ) -> Result<Reply, ApiError> {
         let query = [

@@ -15,8 +15,8 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{ApiError, Backoff, Kube, Reply, Resource, Scope};
 
-/// How long the server is asked to keep a watch open.
-const LIFETIME: Duration = Duration::from_secs(1800);
+/// How long the server is asked to keep a watch open: the longest that it would of its own accord.
+const LIFETIME: Duration = Duration::from_hours(1);
 /// A connection that outlives its watch by this much has died without a word.
 const GRACE: Duration = Duration::from_secs(30);
 /// A watch that ends sooner, having delivered nothing, is not opened again at once.
@@ -113,14 +113,7 @@ impl Watch {
             };
         };
 
-        #[derive(Deserialize)]
-        struct Line<'a> {
-            r#type: &'a str,
-            #[serde(borrow)]
-            object: &'a RawValue,
-        }
-        let Line { r#type, object } = serde_json::from_slice(&line.0)?;
-        let object = line.part(object);
+        let (r#type, object) = split(&line)?;
         if r#type == "ERROR" {
             return Err(ApiError::Refused(object.parse()?));
         }
@@ -152,7 +145,7 @@ impl Watch {
         let uri = self.scope.uri(&self.resource, &query);
         let body = self
             .kube
-            .open(Method::GET, uri, "application/json", Vec::new())
+            .open(Method::GET, uri, "application/json", Bytes::new())
             .await?;
         self.stream = Some(Stream {
             body,
@@ -164,10 +157,33 @@ impl Watch {
     }
 }
 
+/// An event's type and object.
+fn split(line: &Reply) -> serde_json::Result<(&str, Reply)> {
+    #[derive(Deserialize)]
+    struct Line<'a> {
+        r#type: &'a str,
+        #[serde(borrow)]
+        object: &'a RawValue,
+    }
+    // As API servers write it, an object can be cut out without being read.
+    const STARTS: [(&str, &str); 2] = [
+        ("ADDED", r#"{"type":"ADDED","object":"#),
+        ("MODIFIED", r#"{"type":"MODIFIED","object":"#),
+    ];
+    for (r#type, start) in STARTS {
+        let rest = line.0.strip_prefix(start.as_bytes());
+        if let Some(object) = rest.and_then(|rest| rest.strip_suffix(b"}\n")) {
+            return Ok((r#type, Reply(line.0.slice_ref(object))));
+        }
+    }
+    let Line { r#type, object } = serde_json::from_slice(&line.0)?;
+    Ok((r#type, line.part(object)))
+}
+
 /// The part of any object that identifies it.
 #[derive(Deserialize)]
-pub(super) struct Header {
-    pub metadata: super::Metadata,
+struct Header {
+    metadata: super::Metadata,
 }
 
 /// An open watch, cut into lines.

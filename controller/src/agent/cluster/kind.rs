@@ -7,7 +7,6 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use fleetlab_manifest::schema::Schema;
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Notify;
 
@@ -106,7 +105,7 @@ impl Kind {
 
     /// Takes in the reply to a write of the agent's own, which the watch may be slow to bring.
     pub fn wrote(&self, reply: Reply, wake: &dyn Fn(&Bundle)) {
-        let Some((key, version)) = header(&reply) else {
+        let Some((key, version)) = reply.header() else {
             return;
         };
         let mut objects = self.objects.borrow_mut();
@@ -213,7 +212,7 @@ impl Kind {
                 let position = listed_version.parse().unwrap_or_default();
                 let mut listed = BTreeSet::new();
                 for item in items {
-                    let Some((key, version)) = header(&item) else {
+                    let Some((key, version)) = item.header() else {
                         continue;
                     };
                     listed.insert(key.clone());
@@ -227,14 +226,14 @@ impl Kind {
                 self.position.set(position);
             }
             WatchEvent::Applied(reply) => {
-                let Some((key, version)) = header(&reply) else {
+                let Some((key, version)) = reply.header() else {
                     return;
                 };
                 self.update(key, version, Some(reply), wake);
                 self.position.set(version);
             }
             WatchEvent::Deleted(reply) => {
-                let Some((key, version)) = header(&reply) else {
+                let Some((key, version)) = reply.header() else {
                     return;
                 };
                 let mut objects = self.objects.borrow_mut();
@@ -274,26 +273,4 @@ impl Entry {
         self.monitors.iter().for_each(wake);
         !self.monitors.is_empty()
     }
-}
-
-fn header(reply: &Reply) -> Option<(Key, u64)> {
-    #[derive(Deserialize)]
-    struct Header<'a> {
-        #[serde(borrow)]
-        metadata: Names<'a>,
-    }
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Names<'a> {
-        #[serde(default)]
-        namespace: String,
-        name: String,
-        resource_version: &'a str,
-    }
-    let Names {
-        namespace,
-        name,
-        resource_version,
-    } = serde_json::from_slice::<Header>(&reply.0).ok()?.metadata;
-    Some((Key { namespace, name }, resource_version.parse().ok()?))
 }

@@ -3,18 +3,17 @@
 mod discovery;
 mod kind;
 mod live;
+mod manifest;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use fleetlab_manifest::object;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use serde_json::Value;
 use tokio::sync::Notify;
 
 use super::Bundle;
@@ -22,6 +21,7 @@ use crate::runtime::{ApiError, Key, Kube};
 pub use discovery::Discovery;
 pub use kind::Kind;
 pub use live::Live;
+pub use manifest::Manifest;
 
 /// The agent's view of its own cluster.
 pub struct Cluster {
@@ -38,7 +38,7 @@ pub struct Cluster {
 pub struct Declared {
     pub kind: Rc<Kind>,
     pub key: Key,
-    pub object: Arc<Value>,
+    pub object: Rc<Manifest>,
 }
 
 /// What makes two manifests the same object: group, kind, namespace and name.
@@ -104,7 +104,7 @@ impl Cluster {
     /// Places an object, unless the cluster does not serve its kind.
     pub async fn try_place(
         &self,
-        object: &Arc<Value>,
+        object: &Rc<Manifest>,
         default_namespace: &str,
     ) -> Result<Option<Declared>, ApiError> {
         let kind = self
@@ -125,7 +125,7 @@ impl Cluster {
     }
 
     /// Places an object that is about to be written.
-    pub async fn place(&self, object: &Arc<Value>, default_namespace: &str) -> Result<Declared> {
+    pub async fn place(&self, object: &Rc<Manifest>, default_namespace: &str) -> Result<Declared> {
         let (name, kind, version) = (
             object::name(object),
             object::kind(object),

@@ -7,6 +7,7 @@ use fleetlab_plan::quirk::{Profile, Quirk};
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::chart::Charts;
 use super::origin::Origin;
 use super::record::{Record, Status};
 use crate::api::Secret;
@@ -24,9 +25,9 @@ impl Stored {
         kube.list(Secret::RESOURCE, &scope).await
     }
 
-    fn decode(&self) -> Result<Record> {
+    fn decode(&self, charts: &Charts) -> Result<Record> {
         let data = self.data.get("release").map_or("", String::as_str);
-        let mut record = Record::decode(data)
+        let mut record = Record::decode(data, charts)
             .with_context(|| format!("Secret {} holds no release", self.metadata.key()))?;
         // Whoever can write in one namespace must not be able to speak for another.
         record
@@ -40,7 +41,9 @@ impl Stored {
 /// Every release in the cluster, with the origin of each of its revisions.
 pub async fn survey(kube: &Kube) -> Result<Vec<(Key, Origin)>, ApiError> {
     let stored = Stored::list(kube, Scope::all().with_labels("owner=helm")).await?;
-    let records = stored.iter().filter_map(|stored| stored.decode().ok());
+    let records = stored
+        .iter()
+        .filter_map(|stored| stored.decode(&Charts::default()).ok());
     Ok(records
         .map(|record| (record.release.clone(), record.origin().clone()))
         .collect())
@@ -61,6 +64,10 @@ pub struct History {
 
 impl History {
     pub async fn load(kube: &Kube, release: Key) -> Result<Self> {
+        Self::read(kube, release, &Charts::default()).await
+    }
+
+    pub(super) async fn read(kube: &Kube, release: Key, charts: &Charts) -> Result<Self> {
         let scope = Scope::namespace(&*release.namespace)
             .with_labels(format!("owner=helm,name={}", release.name));
         let stored = Stored::list(kube, scope)
@@ -68,7 +75,7 @@ impl History {
             .context("query: failed to query with labels")?;
         let mut records = stored
             .iter()
-            .map(Stored::decode)
+            .map(|stored| stored.decode(charts))
             .collect::<Result<Vec<_>>>()?;
         records.sort_by_key(|record| record.revision);
         Ok(Self { release, records })
@@ -140,7 +147,7 @@ impl History {
         }
         let created = kube
             .of::<Secret>(&record.secret_key())
-            .create(&record.secret("createdAt", now))
+            .create(record.secret("createdAt", now))
             .await;
         created.context("create: failed to create")?;
         self.records.push(record);
@@ -163,7 +170,7 @@ impl History {
         change(record);
         let replaced = kube
             .of::<Secret>(&record.secret_key())
-            .replace(&record.secret("modifiedAt", now))
+            .replace(record.secret("modifiedAt", now))
             .await;
         replaced.context("update: failed to update")?;
         Ok(())

@@ -11,7 +11,7 @@ use super::revision::{Action, Step};
 use super::wait::Goal;
 use super::write::Writer;
 use super::{Helm, History, Record, Status, ownership};
-use crate::agent::cluster::Declared;
+use crate::agent::cluster::{Declared, Manifest};
 use crate::agent::namespace;
 use crate::agent::setback::is_conflict;
 
@@ -20,9 +20,11 @@ const CRD_TIMEOUT: Duration = Duration::from_mins(1);
 impl Helm<'_> {
     /// Installs a chart's `crds/`, which no later revision touches.
     pub async fn install_crds(&self, release: &Release) -> Result<()> {
-        let definitions = self
-            .place_all(release.crds.iter().map(|crd| &crd.value))
-            .await?;
+        let manifests = release
+            .crds
+            .iter()
+            .map(|crd| Manifest::new(crd.value.clone()));
+        let definitions = self.place_all(&Vec::from_iter(manifests)).await?;
         let writer = Writer::new(self, self.install_purpose(), self.forces());
         for (definition, crd) in definitions.iter().zip(&release.crds) {
             match writer.create(definition).await {

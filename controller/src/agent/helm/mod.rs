@@ -1,5 +1,6 @@
 //! Helm 4's install, upgrade, rollback and uninstall, and its storage.
 
+mod chart;
 mod gzip;
 mod history;
 mod hooks;
@@ -22,10 +23,11 @@ use fleetlab_plan::quirk::{Profile, Quirk};
 use fleetlab_plan::spec::BundleDeploymentOptions;
 use jiff::Timestamp;
 
+pub use chart::{Charts, StoredChart};
 pub use history::{History, has_neighbours, survey};
 pub use origin::{Origin, Stamp};
 pub use ownership::mark;
-pub use record::{Record, Status, StoredChart, release_values};
+pub use record::{Record, Status, release_values};
 
 use super::cluster::{Cluster, Declared};
 use super::pass::Pass;
@@ -70,7 +72,8 @@ impl<'a> Helm<'a> {
 
     /// The release's history. As in Fleet, reading it takes no rights of the account's.
     pub async fn history(&self) -> Result<History> {
-        History::load(&self.pass.downstream, self.release.clone()).await
+        let charts = self.pass.agent.env.shared();
+        History::read(&self.pass.downstream, self.release.clone(), &charts).await
     }
 
     /// Ends what an agent that died left half-done, and says whether the next revision is an upgrade.

@@ -1,7 +1,7 @@
 //! Writing and deleting the objects of a release.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
 use fleetlab_manifest::object;
@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::record::Record;
 use super::revision::{Action, Step};
 use super::{Helm, ownership};
-use crate::agent::cluster::Declared;
+use crate::agent::cluster::{Declared, Manifest};
 use crate::agent::setback::is_conflict;
 use crate::runtime::Propagation;
 
@@ -27,10 +27,7 @@ pub fn is_kept(object: &Value) -> bool {
 
 impl Helm<'_> {
     /// Places objects that are about to be written.
-    pub(super) async fn place_all(
-        &self,
-        objects: impl IntoIterator<Item = &Arc<Value>>,
-    ) -> Result<Vec<Declared>> {
+    pub(super) async fn place_all(&self, objects: &[Rc<Manifest>]) -> Result<Vec<Declared>> {
         let mut placed = Vec::new();
         for object in objects {
             placed.push(
@@ -85,7 +82,7 @@ impl Helm<'_> {
                     .map(async |target| {
                         let before = previous
                             .get(&target.identity())
-                            .map(|before| &*before.object);
+                            .map(|before| &**before.object);
                         let is_new = !target.kind.may_exist(&target.key);
                         (is_new, writer.write(target, before, &self.release).await)
                     });

@@ -1,15 +1,12 @@
 //! One revision of a release, in the form in which Helm stores it: gzipped JSON in a Secret.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
-use std::io::Read;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use fleetlab_manifest::{object, yaml};
+use bytes::Bytes;
+use fleetlab_manifest::{json, object, yaml};
 use fleetlab_plan::release::Release;
 use fleetlab_plan::spec::Values;
 use fleetlab_render::helm::{DeletePolicy, Event};
@@ -18,12 +15,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::chart::{Charts, LEAD, StoredChart};
 use super::gzip::{self, Piece};
 use super::origin::Origin;
+use crate::agent::cluster::Manifest;
 use crate::runtime::Key;
-
-/// Far above what compresses into a Secret, short of a bomb.
-const LARGEST_UNPACKED: u64 = 128 << 20;
 
 /// Where a revision is in its life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,38 +99,11 @@ pub struct HookRun {
 }
 
 impl Hook {
-    pub fn object(&self) -> Result<Arc<Value>> {
-        match &self.object {
-            Some(object) => Ok(object.clone()),
-            None => Ok(Arc::new(yaml::parse(&self.manifest)?)),
-        }
-    }
-}
-
-/// A chart's part of a record. Every revision made from the chart shares it.
-pub struct StoredChart {
-    /// The start of the record, up to the chart's metadata, which differs from bundle to bundle.
-    opening: String,
-    packed: OnceCell<Piece>,
-    metadata: Value,
-}
-
-impl StoredChart {
-    pub fn new(chart: &RawValue) -> Result<Self> {
-        let mut members: BTreeMap<&str, &RawValue> = serde_json::from_str(chart.get())?;
-        let metadata = members
-            .remove("metadata")
-            .context("the chart has no metadata")?;
-        let mut opening = String::from(r#"{"chart":{"#);
-        for (name, member) in members {
-            opening.extend(["\"", name, "\":", member.get(), ","]);
-        }
-        let metadata = Value::Object(serde_json::from_str(metadata.get())?);
-        Ok(Self {
-            opening,
-            packed: OnceCell::new(),
-            metadata,
-        })
+    pub fn object(&self) -> Result<Rc<Manifest>> {
+        Ok(Manifest::new(match &self.object {
+            Some(object) => object.clone(),
+            None => Arc::new(yaml::parse(&self.manifest)?),
+        }))
     }
 }
 
@@ -144,21 +113,25 @@ pub struct Contents {
     pub values: Values,
     chart: Rc<StoredChart>,
     manifest: String,
-    objects: OnceCell<Vec<Arc<Value>>>,
+    objects: OnceCell<Vec<Rc<Manifest>>>,
     packed: OnceCell<Piece>,
 }
 
 impl Contents {
     /// The objects of the manifest, in install order.
-    pub fn objects(&self) -> Result<&[Arc<Value>]> {
+    pub fn objects(&self) -> Result<&[Rc<Manifest>]> {
         if let Some(objects) = self.objects.get() {
             return Ok(objects);
         }
         let parsed = yaml::parse_manifests(&self.manifest)
             .context("the release's stored manifest is corrupt")?;
-        Ok(self
-            .objects
-            .get_or_init(|| parsed.into_iter().map(Arc::new).collect()))
+        Ok(self.objects.get_or_init(|| {
+            parsed
+                .into_iter()
+                .map(Arc::new)
+                .map(Manifest::new)
+                .collect()
+        }))
     }
 
     fn pack(&self) -> Piece {
@@ -196,13 +169,14 @@ pub struct Record {
 impl Record {
     /// The record of a render, before it has a revision.
     pub fn new(release: &Release, chart: Rc<StoredChart>, origin: Origin) -> Self {
-        let mut manifest = String::new();
-        for object in &release.objects {
+        let objects = chart.manifests(&release.objects);
+        let mut manifest = String::with_capacity(8 << 10);
+        for (object, written) in release.objects.iter().zip(&objects) {
             manifest.extend([
                 "---\n# Source: ",
                 &object.source.replace('\n', " "),
                 "\n",
-                &yaml::to_string(&object.value),
+                written.yaml(),
             ]);
         }
         let hooks = release.hooks.iter().map(|hook| Hook {
@@ -216,19 +190,12 @@ impl Record {
             delete_policies: hook.delete_policies.clone(),
             object: Some(hook.document.object.clone()),
         });
-        let objects = OnceCell::from(
-            release
-                .objects
-                .iter()
-                .map(|object| object.value.clone())
-                .collect::<Vec<_>>(),
-        );
         let contents = Contents {
             origin,
             values: release.values.clone(),
             chart,
             manifest,
-            objects,
+            objects: objects.into(),
             packed: OnceCell::new(),
         };
         Self {
@@ -245,7 +212,7 @@ impl Record {
     }
 
     /// Reads the `release` key of a Secret, as the API gives it.
-    pub fn decode(data: &str) -> Result<Self> {
+    pub fn decode(data: &str, charts: &Charts) -> Result<Self> {
         #[derive(Deserialize)]
         struct Stored<'a> {
             name: String,
@@ -261,13 +228,13 @@ impl Record {
             #[serde(default)]
             apply_method: ApplyMethod,
         }
-        let gzip = BASE64_STANDARD.decode(BASE64_STANDARD.decode(data)?)?;
-        let mut json = String::new();
-        flate2::read::GzDecoder::new(&*gzip)
-            .take(LARGEST_UNPACKED)
-            .read_to_string(&mut json)?;
+        let (opening, json) = match charts.recognize(data) {
+            Some((opening, rest)) => (Some(opening), [LEAD, &rest].concat()),
+            None => (None, gzip::unpack(data)?),
+        };
         let stored: Stored = serde_json::from_str(&json)?;
-        let chart = StoredChart::new(stored.chart)?;
+        let mut chart = StoredChart::new(stored.chart)?;
+        chart.opening = opening.unwrap_or(chart.opening);
         let contents = Contents {
             origin: Origin::read(&chart.metadata["annotations"]),
             values: stored.config.unwrap_or_default(),
@@ -286,8 +253,8 @@ impl Record {
         })
     }
 
-    /// The record's Secret. `time_label` is `createdAt` or `modifiedAt`.
-    pub fn secret(&self, time_label: &str, now: Timestamp) -> Value {
+    /// The JSON of the record's Secret. `time_label` is `createdAt` or `modifiedAt`.
+    pub fn secret(&self, time_label: &str, now: Timestamp) -> Bytes {
         let mut ending = Vec::new();
         append(&mut ending, r#","name":"#, &self.release.name);
         append(&mut ending, r#","namespace":"#, &self.release.namespace);
@@ -296,32 +263,28 @@ impl Record {
         append(&mut ending, r#","hooks":"#, &self.hooks);
         append(&mut ending, r#","apply_method":"#, &self.method);
         ending.push(b'}');
-        let Contents { chart, packed, .. } = &*self.contents;
-        let opening = chart
-            .packed
-            .get_or_init(|| Piece::new(chart.opening.as_bytes()));
-        let gzip = gzip::join(&[
-            opening,
-            packed.get_or_init(|| self.contents.pack()),
-            &Piece::new(&ending),
-        ]);
-        let mut secret = json!({
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {
-                "name": self.secret_key().name,
-                "labels": {
-                    "owner": "helm",
-                    "name": self.release.name,
-                    "status": self.info.status,
-                    "version": self.revision.to_string(),
-                    time_label: now.as_second().to_string(),
-                },
+        let metadata = json!({
+            "name": self.secret_key().name,
+            "labels": {
+                "owner": "helm",
+                "name": self.release.name,
+                "status": self.info.status,
+                "version": self.revision.to_string(),
+                time_label: now.as_second().to_string(),
             },
-            "type": "helm.sh/release.v1",
         });
-        secret["data"]["release"] = BASE64_STANDARD.encode(BASE64_STANDARD.encode(gzip)).into();
-        secret
+        let mut secret = Vec::from(
+            r#"{"apiVersion":"v1","kind":"Secret","type":"helm.sh/release.v1","metadata":"#,
+        );
+        json::write(&mut secret, &metadata);
+        secret.extend(br#","data":{"release":""#);
+        let Contents { chart, packed, .. } = &*self.contents;
+        let packed = packed.get_or_init(|| self.contents.pack());
+        chart
+            .opening
+            .join(&[packed, &Piece::new(&ending)], &mut secret);
+        secret.extend(br#""}}"#);
+        secret.into()
     }
 
     pub fn secret_key(&self) -> Key {
@@ -343,6 +306,6 @@ impl Record {
 
 /// The values that were supplied to the revision in one of Helm's release Secrets.
 pub fn release_values(secret: &Value) -> Option<Value> {
-    let record = Record::decode(secret["data"]["release"].as_str()?).ok()?;
+    let record = Record::decode(secret["data"]["release"].as_str()?, &Charts::default()).ok()?;
     Some(Value::Object(record.contents.values.clone().into_map()))
 }

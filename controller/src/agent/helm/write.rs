@@ -1,8 +1,7 @@
 //! The ways in which one object is written.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result};
+use bytes::Bytes;
 use fleetlab_manifest::fields::Managers;
 use fleetlab_manifest::patch;
 use fleetlab_plan::quirk::{Profile, Quirk};
@@ -55,10 +54,10 @@ impl<'a> Writer<'a> {
 
     /// Writes a hook or a CRD, which belongs to no release.
     pub async fn create(&self, target: &Declared) -> Result<Reply> {
-        let metadata = metadata_of(target);
+        let object = target.object.with_metadata(&metadata_of(target));
         let created = match self.method.recorded() {
-            ApplyMethod::ServerSide => self.apply(target, &metadata).await,
-            ApplyMethod::ClientSide => self.post(target, &metadata).await,
+            ApplyMethod::ServerSide => self.apply(target, object).await,
+            ApplyMethod::ClientSide => self.post(target, object).await,
         };
         created.map_err(|error| secrecy::redact_refusal(error, &target.kind, self.profile()))
     }
@@ -107,25 +106,33 @@ impl<'a> Writer<'a> {
         live: Option<&Value>,
         release: &Key,
     ) -> Result<Option<Reply>> {
-        let mut metadata = metadata_of(target);
-        ownership::mark(&mut metadata, release);
-        if let Some(live) = live.filter(|_| !self.ignored.is_empty()) {
-            self.leave_ignored_keys(&mut metadata, live);
-        }
+        let ignoring = live.filter(|_| !self.ignored.is_empty());
+        let metadata = || {
+            let mut metadata = metadata_of(target);
+            ownership::mark(&mut metadata, release);
+            if let Some(live) = ignoring {
+                self.leave_ignored_keys(&mut metadata, live);
+            }
+            metadata
+        };
+        let object = || match ignoring {
+            None => target.object.marked(release, metadata),
+            Some(_) => target.object.with_metadata(&metadata()),
+        };
         let reply = match (self.method, live) {
             (Method::Apply, _) if target.kind.may_exist(&target.key) => {
-                let reply = self.apply(target, &metadata).await?;
-                self.inherit_fields(target, &mut metadata, reply).await?
+                let reply = self.apply(target, object()).await?;
+                self.inherit_fields(target, &metadata, reply).await?
             }
-            (Method::Apply | Method::SharedApply, _) => self.apply(target, &metadata).await?,
-            (_, None) => self.post(target, &metadata).await?,
+            (Method::Apply | Method::SharedApply, _) => self.apply(target, object()).await?,
+            (_, None) => self.post(target, object()).await?,
             (Method::Replace, Some(live)) => {
                 let previous = previous.map_or(&Value::Null, |previous| &previous["metadata"]);
-                self.replace(target, metadata, previous, &live["metadata"])
+                self.replace(target, metadata(), previous, &live["metadata"])
                     .await?
             }
             (Method::Patch | Method::ThreeWayPatch, Some(live)) => {
-                let modified = serde_json::to_value(with_metadata(target, &metadata))?;
+                let modified = serde_json::from_slice(&object())?;
                 return self
                     .patch(target, previous.unwrap_or(&modified), &modified, live)
                     .await;
@@ -144,21 +151,15 @@ impl<'a> Writer<'a> {
         &self.pass.agent.env.profile
     }
 
-    async fn post(&self, target: &Declared, metadata: &Value) -> Result<Reply> {
-        Ok(self
-            .request(target)
-            .create(&with_metadata(target, metadata))
-            .await?)
+    async fn post(&self, target: &Declared, object: Bytes) -> Result<Reply> {
+        Ok(self.request(target).create(object).await?)
     }
 
-    async fn apply(&self, target: &Declared, metadata: &Value) -> Result<Reply> {
-        let (request, object) = (
-            self.request(target).strict(),
-            with_metadata(target, metadata),
-        );
+    async fn apply(&self, target: &Declared, object: Bytes) -> Result<Reply> {
+        let request = self.request(target).strict();
         let reply = match self.method {
-            Method::SharedApply => request.apply_unforced(&object).await,
-            _ => request.apply(&object).await,
+            Method::SharedApply => request.apply_unforced(object).await,
+            _ => request.apply(object).await,
         };
         reply.map_err(|error| {
             let lead = if error.is_conflict() {
@@ -181,7 +182,7 @@ impl<'a> Writer<'a> {
     async fn inherit_fields(
         &self,
         target: &Declared,
-        metadata: &mut Value,
+        metadata: &dyn Fn() -> Value,
         reply: Reply,
     ) -> Result<Reply> {
         #[derive(serde::Deserialize)]
@@ -234,10 +235,12 @@ impl<'a> Writer<'a> {
             json!({"op": "replace", "path": format!("/metadata/{field}"), "value": live["metadata"][field]})
         });
         let live: Value = self.request(target).edit(&patch).await?.parse()?;
+        let mut metadata = metadata();
         if !self.ignored.is_empty() {
-            self.leave_ignored_keys(metadata, &live);
+            self.leave_ignored_keys(&mut metadata, &live);
         }
-        self.apply(target, metadata).await
+        self.apply(target, target.object.with_metadata(&metadata))
+            .await
     }
 
     async fn replace(
@@ -254,7 +257,7 @@ impl<'a> Writer<'a> {
         metadata["resourceVersion"] = live["resourceVersion"].clone();
         self.request(target)
             .strict()
-            .replace(&with_metadata(target, &metadata))
+            .replace(target.object.with_metadata(&metadata))
             .await
             .context("failed to replace object")
     }
@@ -325,15 +328,6 @@ fn metadata_of(target: &Declared) -> Value {
         .unwrap_or_default();
     metadata.remove("namespace");
     Value::Object(metadata)
-}
-
-/// The declared object with other metadata, and no copy of the rest.
-fn with_metadata<'a>(target: &'a Declared, metadata: &'a Value) -> BTreeMap<&'a str, &'a Value> {
-    let members = target.object.as_object().into_iter().flatten();
-    members
-        .map(|(name, value)| (name.as_str(), value))
-        .chain([("metadata", metadata)])
-        .collect()
 }
 
 /// Adds what is on the live object and was not declared, either now or before.

@@ -34,15 +34,21 @@ fn members<'a>(
     live: &Value,
     schema: &Schema,
 ) -> Option<Value> {
-    let changes = declared.filter_map(|(key, wanted)| {
-        member(key, wanted, live, schema).map(|change| (key.to_owned(), change))
-    });
-    let patch: Map<_, _> = changes.collect();
+    let mut patch = Map::new();
+    for (key, wanted) in declared {
+        if let Some(change) = member(key, wanted, live, schema) {
+            patch.insert(key.to_owned(), change);
+        }
+    }
     (!patch.is_empty()).then(|| patch.into())
 }
 
 fn member(key: &str, wanted: &Value, live: &Value, schema: &Schema) -> Option<Value> {
-    let change = difference(wanted, &live[key], schema.child(key))?;
+    let found = &live[key];
+    if !wanted.is_object() && !wanted.is_array() && wanted == found {
+        return None;
+    }
+    let change = difference(wanted, found, schema.child(key))?;
     let is_dropped = is_zero(wanted)
         && schema
             .field(key)

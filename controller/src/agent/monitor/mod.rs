@@ -6,7 +6,6 @@ mod report;
 mod rules;
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use anyhow::Result;
 use fleetlab_plan::quirk::Profile;
@@ -15,7 +14,7 @@ use fleetlab_plan::spec::{BundleDeploymentOptions, DiffOptions, IgnoreOptions};
 use serde_json::Value;
 
 use super::Bundle;
-use super::cluster::{Cluster, Declared, Identity, Kind};
+use super::cluster::{Cluster, Declared, Identity, Kind, Manifest};
 use crate::runtime::{Key, Kube};
 use finding::{Finding, Judge, Owned};
 use rules::Rules;
@@ -40,9 +39,9 @@ struct Tracked {
 
 enum Role {
     /// Declared by the release, and not looked at yet.
-    Fresh(Arc<Value>),
+    Fresh(Rc<Manifest>),
     /// Declared by the release. As JSON it takes a tenth of the memory.
-    Packed(Box<str>),
+    Packed(Rc<[u8]>),
     /// Declared by the previous revision only.
     Dropped,
 }
@@ -60,15 +59,9 @@ impl Tracked {
             .map(|(_, finding)| finding)
     }
 
-    fn declares(&self, object: &Value) -> bool {
-        matches!(&self.role, Role::Packed(json) if **json == *pack(object))
+    fn declares(&self, object: &Manifest) -> bool {
+        matches!(&self.role, Role::Packed(json) if json == object.json())
     }
-}
-
-fn pack(object: &Value) -> Box<str> {
-    serde_json::to_string(object)
-        .expect("a manifest is plain data")
-        .into()
 }
 
 impl Monitor {
@@ -170,17 +163,15 @@ impl Monitor {
                 .read(kube, &tracked.key)
                 .await?
                 .map(|live| live.0);
-            let declared = match &tracked.role {
-                Role::Fresh(object) => object.clone(),
-                Role::Packed(json) => Arc::new(serde_json::from_str(json)?),
-                Role::Dropped => Arc::default(),
+            let declared: &Value = match &tracked.role {
+                Role::Fresh(object) => object,
+                Role::Packed(json) => &serde_json::from_slice::<Value>(json)?,
+                Role::Dropped => &Value::Null,
             };
-            tracked.seen = Some((
-                version,
-                judge.judge(&tracked.kind, &tracked.key, &declared, live),
-            ));
-            if let Role::Fresh(_) = tracked.role {
-                tracked.role = Role::Packed(pack(&declared));
+            let finding = judge.judge(&tracked.kind, &tracked.key, declared, live);
+            tracked.seen = Some((version, finding));
+            if let Role::Fresh(object) = &tracked.role {
+                tracked.role = Role::Packed(object.json().clone());
             }
         }
         Ok(())
