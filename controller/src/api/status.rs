@@ -1,9 +1,11 @@
 //! The status of the kinds that the manager reconciles.
 //!
 //! A count that Fleet shows even when it is zero is an `Option`, so that "not yet written" and
-//! "zero" differ.
+//! "zero" differ. What grows with the fleet is shared, so that copying a status and finding it
+//! unchanged costs little.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::{ResourceCounts, Summary};
 use crate::runtime::Conditions;
@@ -58,9 +60,9 @@ status_struct! {
         pub summary: Option<Summary>,
         pub display: SourceDisplay,
         /// Each deployed object, with its state on each cluster.
-        pub resources: Vec<ResourceStatus>,
+        pub resources: Arc<Vec<ResourceStatus>>,
         pub resource_counts: Option<ResourceCounts>,
-        pub per_cluster_resource_counts: BTreeMap<String, ResourceCounts>,
+        pub per_cluster_resource_counts: Arc<BTreeMap<String, ResourceCounts>>,
     }
 
     /// A GitRepo or a HelmOp, in short.
@@ -72,6 +74,7 @@ status_struct! {
     }
 
     /// One deployed object, across clusters.
+    #[derive(Eq)]
     pub struct ResourceStatus {
         pub api_version: String,
         pub kind: String,

@@ -163,7 +163,7 @@ impl AddAssign<&Summary> for Summary {
 }
 
 /// How many deployed objects are in each state.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ResourceCounts {
     pub desired_ready: usize,

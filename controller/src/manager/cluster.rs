@@ -19,6 +19,7 @@ use crate::runtime::{Key, Kind, Kube, Next, OwnerReference};
 
 impl Manager {
     pub(super) async fn reconcile_cluster(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
+        self.uncounted.borrow_mut().remove(key);
         let Some(cluster) = self
             .store
             .clusters

@@ -72,7 +72,11 @@ impl Manager {
                             .conditions
                             .set_outcome("Polled", None, self.env.now());
                         let changed = status != helm_op.status;
-                        self.stamp_poll(&mut status.last_polling_triggered, changed);
+                        self.stamp_poll(
+                            &mut status.last_polling_triggered,
+                            &status.deployments,
+                            changed,
+                        );
                     }
                 }
                 Err(_) => memory.due = timer(memory.backoff.next_delay()),

@@ -52,6 +52,9 @@ pub async fn run(client: kube::Client, env: Environment) {
         helm_ops: RefCell::default(),
         roll_ups: RefCell::default(),
         plans: RefCell::default(),
+        checked: RefCell::default(),
+        targeted: RefCell::default(),
+        uncounted: RefCell::default(),
     };
     let work = async {
         manager.store.synced().await;
@@ -108,6 +111,11 @@ struct Manager {
     /// The GitRepos and HelmOps whose status has counted their deployments as they now are.
     roll_ups: RefCell<BTreeSet<Task>>,
     plans: RefCell<BTreeMap<Key, bundle::Plan>>,
+    checked: RefCell<BTreeMap<Key, bundle::Checked>>,
+    /// The bundles that have been reconciled under the Policies and mappings as they now are.
+    targeted: RefCell<BTreeSet<Key>>,
+    /// The clusters whose deployments have changed without waking them.
+    uncounted: RefCell<BTreeSet<Key>>,
 }
 
 impl Manager {

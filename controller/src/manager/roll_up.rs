@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use fleetlab_plan::spec::BundleState;
 
-use super::store::cluster_of;
+use super::store::{Deployments, cluster_of};
 use crate::api::{
     BundleDeployment, NonReadyDeployment, ResourceCounts, ResourceStatus, RollUp, SourceDisplay,
     Summary,
@@ -17,36 +18,74 @@ const CLUSTER_NAMES_BUDGET: usize = 512 << 10;
 /// An object's API version, kind, namespace and name.
 type Identity<'a> = [&'a String; 4];
 
-pub fn roll_up(deployments: &[Rc<BundleDeployment>]) -> RollUp {
-    let (mut summary, mut counts) = (Summary::default(), ResourceCounts::default());
-    let mut clusters = BTreeMap::<String, Vec<&BundleDeployment>>::new();
-    for deployment in deployments {
-        summary.count(deployment.state(), || {
-            NonReadyDeployment::of(
-                deployment.metadata.name.clone(),
-                &deployment.status,
-                &deployment.spec.deployment_id,
-            )
-        });
-        counts += deployment.status.resource_counts;
-        clusters
-            .entry(cluster_of(deployment).unwrap_or_default().to_string())
-            .or_default()
-            .push(deployment);
+/// What a roll-up needs of one bundle's deployments, so that it need not read them again when
+/// another bundle's change.
+#[derive(Default)]
+pub struct Tally(Vec<Row>);
+
+struct Row {
+    cluster: String,
+    state: BundleState,
+    counts: Option<ResourceCounts>,
+    /// Whether it has the same objects as one on an earlier cluster, and nothing to report of them.
+    is_echo: bool,
+    deployment: Rc<BundleDeployment>,
+}
+
+impl Tally {
+    pub fn of(deployments: &Deployments) -> Self {
+        let mut rows: Vec<_> = (deployments.values())
+            .map(|deployment| Row {
+                cluster: cluster_of(deployment).unwrap_or_default().to_string(),
+                state: deployment.state(),
+                counts: deployment.status.resource_counts,
+                is_echo: false,
+                deployment: deployment.clone(),
+            })
+            .collect();
+        let mut by_cluster = Vec::from_iter(&mut rows);
+        by_cluster.sort_by(|a, b| a.cluster.cmp(&b.cluster));
+        let mut earlier = None::<&Row>;
+        for row in by_cluster {
+            let status = &row.deployment.status;
+            row.is_echo = row.state == BundleState::Ready
+                && !status.incomplete_state
+                && status.non_ready_status.is_empty()
+                && status.modified_status.is_empty()
+                && earlier
+                    .is_some_and(|it| identities(&it.deployment).eq(identities(&row.deployment)));
+            earlier = Some(row);
+        }
+        Self(rows)
     }
-    let is_ready = |deployment: &&BundleDeployment| deployment.state() == BundleState::Ready;
-    let worst = deployments
-        .iter()
-        .rev()
-        .max_by_key(|deployment| deployment.state());
-    let worst = worst.map(|worst| &**worst).filter(|worst| !is_ready(worst));
+}
+
+pub fn roll_up(tallies: &[Rc<Tally>]) -> RollUp {
+    let rows = || tallies.iter().flat_map(|tally| &tally.0);
+    let (mut summary, mut counts) = (Summary::default(), ResourceCounts::default());
+    let mut clusters = BTreeMap::<&str, Vec<&Row>>::new();
+    for row in rows() {
+        summary.count(row.state, || {
+            let BundleDeployment {
+                metadata,
+                spec,
+                status,
+            } = &*row.deployment;
+            NonReadyDeployment::of(metadata.name.clone(), status, &spec.deployment_id)
+        });
+        counts += row.counts;
+        clusters.entry(&row.cluster).or_default().push(row);
+    }
+    let is_ready = |row: &&Row| row.state == BundleState::Ready;
+    let worst = rows().rev().max_by_key(|row| row.state);
+    let worst = worst
+        .filter(|worst| !is_ready(worst))
+        .map(|worst| &worst.deployment);
     let message = worst.map_or("", |worst| worst.status.message(&worst.spec.deployment_id));
-    let count_cluster = |(cluster, deployments): (&String, &Vec<&BundleDeployment>)| {
+    let count_cluster = |(cluster, rows): (&&str, &Vec<&Row>)| {
         let mut counts = ResourceCounts::default();
-        deployments
-            .iter()
-            .for_each(|deployment| counts += deployment.status.resource_counts);
-        (cluster.clone(), counts)
+        rows.iter().for_each(|row| counts += row.counts);
+        ((*cluster).to_owned(), counts)
     };
     // Each entry is some 150 bytes, whatever the cluster's name.
     let listed_clusters = clusters.iter().take(CLUSTER_NAMES_BUDGET / 150);
@@ -54,7 +93,7 @@ pub fn roll_up(deployments: &[Rc<BundleDeployment>]) -> RollUp {
         ready_clusters: Some(
             clusters
                 .values()
-                .filter(|deployments| deployments.iter().all(is_ready))
+                .filter(|rows| rows.iter().all(is_ready))
                 .count(),
         ),
         desired_ready_clusters: Some(clusters.len()),
@@ -66,40 +105,47 @@ pub fn roll_up(deployments: &[Rc<BundleDeployment>]) -> RollUp {
             message: message.to_owned(),
             error: !message.is_empty(),
         },
-        resources: resources(&clusters),
+        resources: Arc::new(resources(clusters.values().flatten().copied())),
         resource_counts: Some(counts),
-        per_cluster_resource_counts: listed_clusters.map(count_cluster).collect(),
+        per_cluster_resource_counts: Arc::new(listed_clusters.map(count_cluster).collect()),
         summary: Some(summary),
     }
 }
 
-fn resources(clusters: &BTreeMap<String, Vec<&BundleDeployment>>) -> Vec<ResourceStatus> {
+/// `rows` are in the order of their clusters.
+fn resources<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<ResourceStatus> {
     let mut resources = BTreeMap::<Identity, ResourceStatus>::new();
     let mut budget = CLUSTER_NAMES_BUDGET;
-    for (cluster, deployments) in clusters {
-        for deployment in deployments {
-            for (identity, state) in states(deployment) {
-                let resource = resources
-                    .entry(identity)
-                    .or_insert_with(|| describe(identity));
-                resource.incomplete_state |= deployment.status.incomplete_state;
-                if resource.state == "Ready" {
-                    state.clone_into(&mut resource.state);
-                }
-                budget = budget.saturating_sub(cluster.len() + r#""","#.len());
-                if let Some(list) = list_name(state).filter(|_| budget > 0) {
-                    resource
-                        .per_cluster_state
-                        .entry(list.to_owned())
-                        .or_default()
-                        .push(cluster.clone());
-                }
+    for row in rows {
+        if row.is_echo && budget == 0 {
+            continue;
+        }
+        for (identity, state) in states(&row.deployment) {
+            let resource = resources
+                .entry(identity)
+                .or_insert_with(|| describe(identity));
+            resource.incomplete_state |= row.deployment.status.incomplete_state;
+            if resource.state == "Ready" {
+                state.clone_into(&mut resource.state);
+            }
+            budget = budget.saturating_sub(row.cluster.len() + r#""","#.len());
+            if let Some(list) = list_name(state).filter(|_| budget > 0) {
+                resource
+                    .per_cluster_state
+                    .entry(list.to_owned())
+                    .or_default()
+                    .push(row.cluster.clone());
             }
         }
     }
     let mut resources: Vec<_> = resources.into_values().collect();
     resources.sort_by(|a, b| (&a.r#type, &a.id).cmp(&(&b.r#type, &b.id)));
     resources
+}
+
+fn identities(deployment: &BundleDeployment) -> impl Iterator<Item = Identity<'_>> {
+    let resources = deployment.status.resources.iter();
+    resources.map(|it| [&it.api_version, &it.kind, &it.namespace, &it.name])
 }
 
 /// The state of each object of one deployment.
@@ -113,10 +159,7 @@ fn states(deployment: &BundleDeployment) -> BTreeMap<Identity<'_>, &str> {
         BundleState::WaitApplied => "WaitApplied",
         BundleState::ErrApplied => "ErrApplied",
     };
-    let all = status
-        .resources
-        .iter()
-        .map(|it| ([&it.api_version, &it.kind, &it.namespace, &it.name], usual));
+    let all = identities(deployment).map(|identity| (identity, usual));
     let unready = status.non_ready_status.iter().map(|it| {
         (
             [&it.api_version, &it.kind, &it.namespace, &it.name],

@@ -6,7 +6,7 @@ use anyhow::Context;
 use fleetlab_manifest::object::parse_duration;
 use fleetlab_plan::Quirk;
 use fleetlab_plan::spec::Labels;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 use tokio::time::Instant;
@@ -20,7 +20,10 @@ use crate::runtime::{ApiError, Conditions, Key, Kind, Kube, Metadata, Next, Obje
 use crate::sources::Credentials;
 
 /// A poll that finds nothing new is written down only this often, so an idle fleet writes little.
-const POLL_STAMP_INTERVAL: SignedDuration = SignedDuration::from_mins(15);
+const POLL_STAMP_INTERVAL: Duration = Duration::from_mins(15);
+/// A status is rewritten whole, and names every object on every cluster. So it waits one more
+/// interval for each this many objects.
+const OBJECTS_PER_INTERVAL: usize = 2000;
 /// Keeps a mistyped interval from becoming a flood of requests.
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -151,17 +154,8 @@ impl Manager {
             return;
         }
         let bundles = self.store.bundles_of(source_label, source);
-        let deployments: Vec<_> = bundles
-            .iter()
-            .flat_map(|bundle| {
-                self.store
-                    .deployments_of(&bundle.key())
-                    .values()
-                    .cloned()
-                    .collect::<Vec<_>>()
-            })
-            .collect();
-        *counted = roll_up(&deployments);
+        let tallies = bundles.iter().map(|bundle| self.store.tally(&bundle.key()));
+        *counted = roll_up(&Vec::from_iter(tallies));
         let now = self.env.now();
         let unready = bundles
             .iter()
@@ -205,11 +199,13 @@ impl Manager {
     }
 
     /// Notes the time of a poll, if the status `changed` anyway or the last note is old.
-    pub(super) fn stamp_poll(&self, stamp: &mut String, changed: bool) {
+    pub(super) fn stamp_poll(&self, stamp: &mut String, counted: &RollUp, changed: bool) {
         let now = self.env.now();
+        let objects = counted.resource_counts.unwrap_or_default().desired_ready;
+        let interval = POLL_STAMP_INTERVAL.mul_f64((1 + objects / OBJECTS_PER_INTERVAL) as f64);
         let recent = stamp
             .parse::<Timestamp>()
-            .is_ok_and(|last| now.duration_since(last) < POLL_STAMP_INTERVAL);
+            .is_ok_and(|last| now.duration_since(last).unsigned_abs() < interval);
         if changed || !recent {
             *stamp = now.to_string();
         }

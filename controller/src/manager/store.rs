@@ -7,6 +7,7 @@ use std::rc::Rc;
 use fleetlab_plan::policy::Rules;
 use serde::Deserialize;
 
+use super::roll_up::Tally;
 use crate::api::names::label;
 use crate::api::{
     Bundle, BundleDeployment, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration,
@@ -54,6 +55,8 @@ pub struct Store {
     pub projects: Cache<Project>,
     pub projects_wanted: tokio::sync::Notify,
     by_bundle: RefCell<BTreeMap<Key, Rc<Deployments>>>,
+    /// Of the bundles whose deployments have not changed since it was made.
+    tallies: RefCell<BTreeMap<Key, Rc<Tally>>>,
     content_users: RefCell<BTreeMap<String, usize>>,
 }
 
@@ -87,6 +90,17 @@ impl Store {
             .unwrap_or_default()
     }
 
+    /// A bundle's deployments, ready to be added up.
+    pub fn tally(&self, bundle: &Key) -> Rc<Tally> {
+        let deployments = self.deployments_of(bundle);
+        if deployments.is_empty() {
+            return Rc::default();
+        }
+        let mut tallies = self.tallies.borrow_mut();
+        let tally = tallies.entry(bundle.clone());
+        Rc::clone(tally.or_insert_with(|| Rc::new(Tally::of(&deployments))))
+    }
+
     /// The bundles that a GitRepo or HelmOp made, given the label that names it.
     pub fn bundles_of(&self, source_label: &str, source: &Key) -> Vec<Rc<Bundle>> {
         let mut bundles = self.bundles.in_namespace(&source.namespace);
@@ -116,6 +130,9 @@ impl Store {
         let mut by_bundle = self.by_bundle.borrow_mut();
         let mut users = self.content_users.borrow_mut();
         let mut unused = Vec::new();
+        for side in change.before().into_iter().chain(change.after()) {
+            bundle_of(side).and_then(|bundle| self.tallies.borrow_mut().remove(&bundle));
+        }
         for name in change.after().into_iter().flat_map(|new| contents_of(new)) {
             *users.entry(name.to_owned()).or_default() += 1;
         }

@@ -78,9 +78,21 @@ impl Manager {
             self.follower::<Bundle>(Scope::all()),
             self.follower::<BundleDeployment>(Scope::all()),
             self.follower::<ContentName>(Scope::all()),
-            Box::pin(store.mappings.follow(kube, Scope::all(), drop)),
-            Box::pin(store.policies.follow(kube, Scope::all(), drop)),
-            Box::pin(store.restrictions.follow(kube, Scope::all(), drop)),
+            Box::pin(
+                store
+                    .mappings
+                    .follow(kube, Scope::all(), |_| self.targeted.borrow_mut().clear()),
+            ),
+            Box::pin(
+                store
+                    .policies
+                    .follow(kube, Scope::all(), |_| self.targeted.borrow_mut().clear()),
+            ),
+            Box::pin(
+                store
+                    .restrictions
+                    .follow(kube, Scope::all(), |_| self.targeted.borrow_mut().clear()),
+            ),
             Box::pin(self.follow_projects()),
         ];
         FuturesUnordered::from_iter(followers).next().await;
@@ -163,7 +175,19 @@ impl Manager {
 
     fn bundle_changed(&self, change: &Change<Bundle>) {
         let bundle = change.object();
-        self.wake_on_edit(change, Task::Bundle);
+        // Every commit relabels every bundle, which alone changes nothing on any cluster.
+        let is_more_than_a_commit = |old: &Bundle, new: &Bundle| {
+            let mut relabelled = old.metadata.clone();
+            let commit = new.metadata.labels.get_key_value(label::COMMIT);
+            relabelled
+                .labels
+                .extend(commit.map(|(key, value)| (key.clone(), value.clone())));
+            !relabelled.is_same_edit(&new.metadata)
+        };
+        if change.matters(is_more_than_a_commit) || !self.targeted.borrow().contains(&bundle.key())
+        {
+            self.wake_on_edit(change, Task::Bundle);
+        }
         if change.matters(|old, new| old.status != new.status) {
             self.recount_source(&bundle.metadata.namespace, &bundle.metadata);
         }
@@ -188,8 +212,9 @@ impl Manager {
             change.matters(|old, new| old.status != new.status)
                 && !self.env.profile.has(Quirk::ClusterStatusMissesDrift)
         };
-        if let Some(cluster) = cluster_of(deployment).filter(|_| progressed || reworded()) {
-            self.soon(Task::Cluster(cluster));
+        match cluster_of(deployment) {
+            Some(cluster) if progressed || reworded() => self.soon(Task::Cluster(cluster)),
+            cluster => self.uncounted.borrow_mut().extend(cluster),
         }
     }
 
@@ -224,7 +249,13 @@ impl Manager {
         }
         if change.is_edit() {
             self.queue.add(Task::Cluster(key.clone()));
-        } else if change.matters(|old, new| old.status.agent != new.status.agent) {
+        } else if change.matters(|old, new| {
+            let (old, new) = (&old.status.agent, &new.status.agent);
+            old != new
+                && (old.last_seen.is_empty()
+                    || new.last_seen.is_empty()
+                    || self.uncounted.borrow().contains(&key))
+        }) {
             self.soon(Task::Cluster(key.clone()));
         }
         let counts = |old: &Cluster, new: &Cluster| {
@@ -248,6 +279,9 @@ impl Manager {
     }
 
     fn namespace_changed(&self, change: &Change<Namespace>) {
+        if change.is_edit() && !self.store.mappings.all().is_empty() {
+            self.targeted.borrow_mut().clear();
+        }
         let annotations = &change.object().metadata.annotations;
         if let (None, Some(namespace), Some(name)) = (
             change.after(),

@@ -18,7 +18,7 @@ use crate::manager::triggers::Watched;
 use crate::runtime::{ApiError, Flat, Key, Kind, Kube, Spec};
 
 /// The kind, in lower case, and the name of each object that a deployment needs.
-fn needed(spec: &BundleDeploymentSpec) -> impl Iterator<Item = (String, &str)> {
+pub(super) fn needed(spec: &BundleDeploymentSpec) -> impl Iterator<Item = (String, &str)> {
     let listed = spec
         .options
         .downstream_resources

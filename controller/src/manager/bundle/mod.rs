@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use futures::StreamExt;
 pub use plan::Plan;
+pub use rollout::Checked;
 
 use super::Manager;
 use crate::api::names::finalizer;
@@ -60,6 +61,7 @@ impl Manager {
                 .await?,
         );
 
+        self.targeted.borrow_mut().insert(key.clone());
         let mut status = bundle.status.clone();
         status.observed_generation = bundle.metadata.generation;
         let outcome = match self.plan(&bundle).await {
@@ -101,6 +103,8 @@ impl Manager {
         bundle: Option<Rc<Bundle>>,
     ) -> anyhow::Result<Next> {
         self.plans.borrow_mut().remove(key);
+        self.checked.borrow_mut().remove(key);
+        self.targeted.borrow_mut().remove(key);
         let deployments = self.store.deployments_of(key);
         self.delete_deployments(
             kube,

@@ -8,8 +8,8 @@ use fleetlab_plan::spec::{BundleDeploymentSpec, Labels};
 use fleetlab_plan::target::Deployment;
 use tokio::sync::OnceCell;
 
-use super::in_parallel;
-use super::plan::{Prepared, Targets};
+use super::plan::{Outcome, Prepared, Targets};
+use super::{copies, in_parallel};
 use crate::api::names::label;
 use crate::api::{Bundle, BundleDeployment, BundleStatus};
 use crate::manager::Manager;
@@ -25,6 +25,26 @@ const BYSTANDER: Standing = Standing {
     released: true,
     available: true,
 };
+
+/// For each of a bundle's targets in turn, what was last found to need no write. A rollout takes
+/// many passes, and most deployments stay as they are in each.
+pub type Checked = Vec<Option<Check>>;
+
+pub struct Check {
+    outcome: Rc<Outcome>,
+    standing: Standing,
+    deployment: Rc<BundleDeployment>,
+}
+
+impl Check {
+    fn covers(&self, other: &Self) -> bool {
+        let stage = |it: &Standing| (it.paused, it.staged, it.released);
+        Rc::ptr_eq(&self.outcome, &other.outcome)
+            && stage(&self.standing) == stage(&other.standing)
+            && (Rc::ptr_eq(&self.deployment, &other.deployment)
+                || (self.deployment.metadata).is_same_edit(&other.deployment.metadata))
+    }
+}
 
 /// What the writes of one reconcile share.
 struct Pass<'a> {
@@ -76,17 +96,37 @@ impl Manager {
             prepared: &targets.prepared,
             content_stored: OnceCell::new(),
         };
-        let due = targets
-            .clusters
-            .iter()
-            .zip(&standings)
-            .filter(|((member, _), standing)| standing.exists && member.provisioned);
-        let writes = due.filter_map(|((member, outcome), standing)| {
+        let mut checked = self.checked.borrow_mut().remove(&key).unwrap_or_default();
+        checked.resize_with(standings.len(), || None);
+        let due = (targets.clusters.iter().zip(&standings).zip(&mut checked))
+            .filter(|(((member, _), standing), _)| standing.exists && member.provisioned);
+        let writes = due.filter_map(|(((member, outcome), standing), checked)| {
             let wanted = outcome.as_ref().as_ref().ok()?;
-            let old = existing.get(&member.namespace).map(|old| &**old);
-            Some(self.put_deployment(&pass, member, wanted, standing, old))
+            let (pass, old) = (&pass, existing.get(&member.namespace));
+            let check = old.map(|old| Check {
+                outcome: outcome.clone(),
+                standing: *standing,
+                deployment: old.clone(),
+            });
+            let earlier = checked.take();
+            Some(async move {
+                let is_covered = earlier
+                    .zip(check.as_ref())
+                    .is_some_and(|(it, now)| it.covers(now));
+                let old = old.map(|old| &**old);
+                if is_covered {
+                    self.put_content(pass, standing).await?;
+                }
+                if is_covered
+                    || Box::pin(self.put_deployment(pass, member, wanted, standing, old)).await?
+                {
+                    *checked = check;
+                }
+                Ok(())
+            })
         });
         let written = in_parallel(writes).await;
+        self.checked.borrow_mut().insert(key.clone(), checked);
         drop(existing);
         let targeted = targets
             .clusters
@@ -98,6 +138,15 @@ impl Manager {
         written.and(pruned)
     }
 
+    async fn put_content(&self, pass: &Pass<'_>, standing: &Standing) -> anyhow::Result<()> {
+        if let Some(content) = pass.prepared.content.as_ref().filter(|_| standing.staged) {
+            let store = || Box::pin(self.store_content(pass.kube, content));
+            pass.content_stored.get_or_try_init(store).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether `old` was as wanted, and will be until it or the plan changes.
     async fn put_deployment(
         &self,
         pass: &Pass<'_>,
@@ -105,12 +154,12 @@ impl Manager {
         wanted: &Deployment,
         standing: &Standing,
         old: Option<&BundleDeployment>,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<bool> {
         let Pass {
             kube,
             bundle,
             prepared,
-            content_stored,
+            ..
         } = pass;
         let key = Key::new(&member.namespace, &bundle.metadata.name);
         if old.is_none()
@@ -153,11 +202,7 @@ impl Manager {
             .await?;
 
         // Only now, since content that no deployment names is swept.
-        if let Some(content) = prepared.content.as_ref().filter(|_| standing.staged) {
-            content_stored
-                .get_or_try_init(|| self.store_content(kube, content))
-                .await?;
-        }
+        self.put_content(pass, standing).await?;
 
         let mut labels = prepared.targeting.deployment_labels(&member.facts);
         labels.extend(
@@ -186,8 +231,9 @@ impl Manager {
                     member.key
                 )
             })?;
+            return Ok(false);
         }
-        Ok(())
+        Ok(copies::needed(&spec).next().is_none())
     }
 }
 

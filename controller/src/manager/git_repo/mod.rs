@@ -231,7 +231,11 @@ impl Manager {
             status.polling_commit = commit;
         }
         let changed = *status != repo.status;
-        self.stamp_poll(&mut status.last_polling_triggered, changed);
+        self.stamp_poll(
+            &mut status.last_polling_triggered,
+            &status.deployments,
+            changed,
+        );
 
         let (announced, patience) = &memory.announced;
         let awaited =
