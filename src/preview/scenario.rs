@@ -54,26 +54,19 @@ async fn whole_fleet(world: &mut World, args: &Args) -> anyhow::Result<()> {
 }
 
 async fn commit_working_tree(world: &mut World, _: &Args) -> anyhow::Result<()> {
+    let _planning = coverage::pause();
     let side = Session::open(
         world.root(),
         &Inputs::from_environment(),
         Caution::default(),
     )?
     .side(None)?;
-    let fleet = planned(&side).await?;
+    let [fleet] = Fleet::load([&side]).await?;
     world
         .host_of(&project())
         .context("this needs `the fleet of this project` before it")?;
     *world.edit(&project())? = files(&side, &fleet)?;
     Ok(())
-}
-
-/// Planning renders bundles that the scenario may never deploy, so that is no coverage.
-async fn planned(side: &Side) -> anyhow::Result<Fleet> {
-    let counted = coverage::count_on_this_thread(false);
-    let loaded = Fleet::load([side]).await;
-    coverage::count_on_this_thread(counted);
-    loaded.map(|[fleet]| fleet)
 }
 
 fn project() -> Repo {
@@ -87,6 +80,8 @@ pub async fn load(
     only: &[String],
     revision: Option<&str>,
 ) -> anyhow::Result<()> {
+    // Planning renders bundles that the scenario may never deploy.
+    let planning = coverage::pause();
     let session = Session::open(world.root(), inputs, Caution::default())?;
     let commit = revision.map(|name| {
         session
@@ -95,7 +90,7 @@ pub async fn load(
             .with_context(|| format!("there is no revision `{name}`"))
     });
     let side = session.side_at(revision, commit.transpose()?)?;
-    let fleet = planned(&side).await?;
+    let [fleet] = Fleet::load([&side]).await?;
     let copy = files(&side, &fleet)?;
     for folder in only {
         let exists = side
@@ -191,6 +186,7 @@ pub async fn load(
             is_project,
         })?;
     }
+    drop(planning);
     world.write(&hub, &sources).await?;
     Ok(())
 }

@@ -17,6 +17,7 @@ pub use discover::has_paths;
 pub use lint::lint_options;
 
 use crate::bundle::{complete_targets, default_target};
+use crate::origin::Origins;
 use crate::spec::{BundleSpec, FleetYaml, GitRepoSpec, GitTarget, ImageScanSpec, Labels, label};
 use crate::{Bundle, Diagnostic, Place, Profile, Tree, content, names, path};
 use discover::Site;
@@ -116,15 +117,15 @@ pub fn read(repo: &GitRepo<'_>, tree: &dyn Tree, charts: &Charts, profile: &Prof
     reading
 }
 
-/// Each bundle's default name and its options, leaving out those that cannot be read.
-pub fn outline(repo: &GitRepo<'_>, tree: &dyn Tree) -> Vec<(String, FleetYaml)> {
+/// Each bundle's default name, its options and their file, leaving out those that cannot be read.
+pub fn outline(repo: &GitRepo<'_>, tree: &dyn Tree) -> Vec<(String, FleetYaml, Origins)> {
     let (repository, charts, profile) = (Repository::new(tree), Charts::new(), Profile::fleetlab());
     let sites =
         discover::discover(&repository, repo.spec, &profile, &mut Vec::new()).unwrap_or_default();
     let outlines = sites.iter().filter_map(|site| {
         let mut reader = Reader::new(repo, &repository, site, &charts, &profile);
-        let (options, _) = reader.options().ok()?;
-        Some((reader.name, options))
+        let (options, origins) = reader.options().ok()?;
+        Some((reader.name, options, origins))
     });
     outlines.collect()
 }

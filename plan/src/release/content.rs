@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use fleetlab_manifest::{Files, yaml};
 use fleetlab_render::helm::{self, Capabilities, Chart, Document, Inputs, Lookups, Reads};
-use fleetlab_render::template::Entropy;
+use fleetlab_render::template::{Entropy, coverage};
 use serde_json::Value;
 
 use super::errors::without_chart_name;
@@ -335,6 +335,11 @@ fn template(
     request: &Request<'_>,
     facts: &Facts,
 ) -> Result<Templated, Stop> {
+    let guessed = facts.api_versions.is_none();
+    // A render that is thrown away for its guess must not count as coverage.
+    if guessed && coverage::is_counting() {
+        return Err(Stop::Needs(Need::ApiVersions));
+    }
     let capabilities = Capabilities {
         kube_version: facts.kube_version.clone(),
         api_versions: facts.api_versions.clone().unwrap_or_default(),
@@ -347,7 +352,6 @@ fn template(
         ..Inputs::new(release, &values, &capabilities)
     });
     let fail = |error| chart_error(&error, home(folder));
-    let guessed = facts.api_versions.is_none();
     let rendered = match outcome {
         Ok(helm::Outcome::Needs(lookup)) => return Err(Stop::Needs(Need::Object(lookup))),
         Ok(helm::Outcome::Rendered(rendered)) => *rendered,

@@ -64,9 +64,27 @@ pub fn start() {
     REGISTRY.get_or_init(Mutex::default);
 }
 
-/// Sets whether this thread's runs count, and returns whether they did. At first they do not.
-pub fn count_on_this_thread(counts: bool) -> bool {
-    COUNTS.replace(counts)
+/// Sets whether this thread's runs count. At first they do not.
+pub fn count_on_this_thread(counts: bool) {
+    COUNTS.set(counts);
+}
+
+/// Keeps this thread's runs from counting while it lives.
+#[must_use]
+pub struct Pause {
+    counted: bool,
+}
+
+/// Starts a [`Pause`].
+pub fn pause() -> Pause {
+    let counted = COUNTS.replace(false);
+    Pause { counted }
+}
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        COUNTS.set(self.counted);
+    }
 }
 
 /// Whether this thread's runs count.

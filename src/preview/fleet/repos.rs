@@ -290,19 +290,20 @@ fn prefix_of_dependencies(spec: &GitRepoSpec, tree: &dyn Tree) -> Option<String>
     let mut votes: BTreeMap<&str, usize> = BTreeMap::new();
     for wanted in outlines
         .iter()
-        .flat_map(|(_, options)| &options.bundle.depends_on)
+        .flat_map(|(_, options, _)| &options.bundle.depends_on)
     {
         if outlines
             .iter()
-            .any(|(_, options)| options.name == wanted.name)
+            .any(|(_, options, _)| options.name == wanted.name)
         {
             continue;
         }
         let unnamed = outlines
             .iter()
-            .filter(|(_, options)| options.name.is_empty());
-        let prefixes = unnamed
-            .filter_map(|(ending, _)| wanted.name.strip_suffix(ending.as_str())?.strip_suffix('-'));
+            .filter(|(_, options, _)| options.name.is_empty());
+        let prefixes = unnamed.filter_map(|(ending, ..)| {
+            wanted.name.strip_suffix(ending.as_str())?.strip_suffix('-')
+        });
         if let Some(prefix) = prefixes
             .min_by_key(|prefix| prefix.len())
             .filter(|prefix| names::is_subdomain(prefix))

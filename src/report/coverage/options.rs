@@ -108,7 +108,7 @@ fn add_branches(file: &mut File, node: &Node, branches: Option<&Branches>) {
     let parts = coverage::parts(text.as_bytes(), &options).unwrap_or_default();
     for (test, pair) in forks(&parts) {
         let line = match style {
-            Style::Literal => node.line + text[..test.start].matches('\n').count(),
+            Style::Literal => node.line + 1 + text[..test.start].matches('\n').count(),
             _ => node.line,
         };
         let runs =

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use fleetlab_controller::api::{Bundle, GitRepo, names::label};
 use fleetlab_controller::runtime::{Key, Kind, Scope};
 use fleetlab_controller::sources::Credentials;
+use fleetlab_plan::read;
 use fleetlab_plan::target::{Choice, Selection};
-use fleetlab_plan::{Profile, read};
 
 use crate::backend::{ClusterId, PROJECT_URL};
 use crate::world::World;
@@ -93,11 +93,12 @@ async fn files(world: &World, key: &Key, commit: &str) -> Option<BTreeMap<String
         commit,
         spec: &spec,
     };
-    let reading = read::read(&repo, &*tree, &read::Charts::new(), &Profile::fleetlab());
-    let files = reading.bundles.into_iter().filter_map(|bundle| {
-        let path = bundle.origins.options?.file;
+    let outlines = read::outline(&repo, &*tree).into_iter();
+    let files = outlines.filter_map(|(default_name, options, origins)| {
+        let path = origins.options?.file;
         let text = tree.read(&path).ok()?;
-        Some((bundle.name, OptionsFile { path, text }))
+        let name = Some(options.name).filter(|name| !name.is_empty());
+        Some((name.unwrap_or(default_name), OptionsFile { path, text }))
     });
     Some(files.collect())
 }
