@@ -23,7 +23,7 @@ function matcher(query) {
  * A titled view with a filter, a table, and a place for the detail of the chosen mark.
  * `layOut(matches, mark)` gives the table's `head`, its `rows`, how to `draw` one, and a `summary`.
  */
-function explorer({ title, filterBy, hint, layOut }) {
+function explorer({ title, filterBy, hint, layOut, startsAtEnd }) {
   const filter = element("input", { type: "search", placeholder: `Filter by ${filterBy}`, ariaLabel: `${title}: filter by ${filterBy}` });
   const summary = element("span", { className: "muted" });
   const scroller = element("div", { className: "scroller" });
@@ -54,7 +54,9 @@ function explorer({ title, filterBy, hint, layOut }) {
       more.hidden = body.rows.length === layout.rows.length;
     };
     more.onclick();
-    body.querySelector("button")?.setAttribute("tabindex", "0");
+    const firstRow = [...(body.rows[0]?.querySelectorAll("button") ?? [])];
+    firstRow.at(startsAtEnd ? -1 : 0)?.setAttribute("tabindex", "0");
+    if (startsAtEnd) requestAnimationFrame(() => (scroller.scrollLeft = scroller.scrollWidth));
     scroller.replaceChildren(element("table", { ariaLabel: title }, element("thead", {}, layout.head), body));
     scroller.hidden = layout.rows.length === 0;
     summary.textContent = layout.summary;

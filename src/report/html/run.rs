@@ -17,7 +17,7 @@ const SCRIPT: &str = concat!(
     include_str!("run.js"),
 );
 /// So many failures are unfolded when the page opens.
-const OPEN_FAILURES: usize = 10;
+const OPEN_FAILURES: usize = 3;
 
 static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new("`([^`]+)`").expect("it is valid"));
 
@@ -140,6 +140,13 @@ fn scenario(feature: &Feature, played: &Played, is_open: bool) -> String {
         seconds @ ..1.0 => format!("{:.0} ms", seconds * 1e3),
         seconds => format!("{seconds:.1} s"),
     };
+    let reason = match status {
+        Status::Failed => format!(
+            "<code class=\"reason\">{}</code>",
+            difference(&played.reason)
+        ),
+        Status::Passed | Status::Skipped => String::new(),
+    };
     let trace = played.trace.as_ref().map(|trace| {
         format!(
             "<div data-trace=\"{}\"></div>",
@@ -147,7 +154,7 @@ fn scenario(feature: &Feature, played: &Played, is_open: bool) -> String {
         )
     });
     format!(
-        "<details class=\"scenario {status}\" id=\"{id}\"{}><summary>{}{}{tags} <span class=\"took\">{took}</span></summary>\n\
+        "<details class=\"scenario {status}\" id=\"{id}\"{}><summary>{}{}{tags} <span class=\"took\">{took}</span>{reason}</summary>\n\
          <div class=\"body\"><div class=\"text\"><a class=\"place\" href=\"#{id}\">{}:{}</a>\n{}{}{}</div>\n{}</div></details>\n",
         if is_open { " open" } else { "" },
         sign(status),
@@ -166,20 +173,25 @@ fn sign(status: Status) -> String {
     format!("<span class=\"sign\" role=\"img\" aria-label=\"{status}\">{sign}</span>")
 }
 
-/// A message, with what was expected and what was found marked.
+/// A line, with what was expected and what was found marked.
+fn difference(line: &str) -> String {
+    let parts = (line.split_once("expected "))
+        .and_then(|(subject, rest)| Some((subject, rest.split_once(", found ")?)));
+    let Some((subject, (expected, found))) = parts else {
+        return escape(line);
+    };
+    let [subject, expected, found] = [subject, expected, found].map(escape);
+    format!("{subject}expected <ins>{expected}</ins>, found <del>{found}</del>")
+}
+
 fn message(text: &str) -> String {
     let mut in_diff = false;
     let lines = text.lines().map(|line| {
         in_diff = line == "--- expected" || in_diff && !line.is_empty();
-        let difference = (line.split_once("expected "))
-            .and_then(|(subject, rest)| Some((subject, rest.split_once(", found ")?)));
-        match difference {
-            _ if in_diff => diff_line(line),
-            Some((subject, (expected, found))) => {
-                let [subject, expected, found] = [subject, expected, found].map(escape);
-                format!("{subject}expected <ins>{expected}</ins>, found <del>{found}</del>")
-            }
-            None => escape(line),
+        if in_diff {
+            diff_line(line)
+        } else {
+            difference(line)
         }
     });
     match lines.collect::<Vec<_>>().join("\n") {

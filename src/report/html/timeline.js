@@ -63,6 +63,7 @@ function timeline(writes, steps) {
     filterBy: "cluster, object, writer or field",
     hint: "Choose a write to see what it changed: + created, ~ changed, − deleted. The arrow keys move between them.",
     layOut,
+    startsAtEnd: true,
   });
 }
 
