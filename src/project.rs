@@ -1,5 +1,6 @@
 //! The project file, `fleetlab.yaml`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -35,6 +36,7 @@ pub struct Project {
     pub image_scans: bool,
     /// Settings of `fleetlab check`.
     pub check: Check,
+    /// Files and folders of features, by default `features/`.
     features: Vec<PathBuf>,
 }
 
@@ -105,7 +107,12 @@ impl Project {
     }
 
     fn parse(file: &str, content: &[u8]) -> anyhow::Result<Self> {
-        let node = yaml::parse_node(content).map_err(|error| syntax_error(file, &error))?;
+        // Go's YAML refuses a blank line that holds a tab. This file is ours, so it need not.
+        let trimmed = |text: Cow<str>| Vec::from_iter(text.lines().map(str::trim_end)).join("\n");
+        let node = yaml::decode(content)
+            .map(trimmed)
+            .and_then(yaml::parse_node);
+        let node = node.map_err(|error| syntax_error(file, &error))?;
         let mut unknown = Vec::new();
         let project: Self = Shape::of::<Self>().decode(file, &node, &mut unknown)?;
         if let Some(first) = unknown.into_iter().min() {

@@ -74,6 +74,13 @@ fn syntax_mistake(file: &Path, source: &Source) -> Mistake {
     let line = position.split(':').next().and_then(|n| n.parse().ok());
     let line = line.unwrap_or(1).min(source.text.lines().count()).max(1);
     let found = source.line(line);
+    if (1..=line).all(|n| matches!(source.line(n).chars().next(), None | Some('#'))) {
+        return Mistake::new(
+            file,
+            1,
+            "this file has no `Feature:`: write one, or remove the file",
+        );
+    }
     let started =
         (1..line).any(|n| !matches!(source.line(n).chars().next(), None | Some('#' | '@')));
     let fix = if found.starts_with(['“', '”', '„']) {

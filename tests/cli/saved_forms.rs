@@ -71,3 +71,73 @@ fn other_encodings_and_typographic_fences_are_named() {
         .run(&["test"])
         .expect(1, &["features/a.feature:8", "typographic quotes"]);
 }
+
+#[test]
+fn an_empty_feature_file_is_named() {
+    let run = Sandbox::with_feature("\u{feff}\r\n").run(&["test"]);
+    run.expect(1, &["features/a.feature:1: this file has no `Feature:`"]);
+}
+
+const YAML_FILES: [(&str, &str); 3] = [
+    (
+        "fleetlab.yaml",
+        "as: stock\n\nmanagement: [clusters à nous]\n",
+    ),
+    (
+        "clusters à nous/export.yaml",
+        "kind: List\nitems:\n- apiVersion: fleet.cattle.io/v1alpha1\n  kind: Cluster\n  metadata:\n    name: dev\n    labels:\n      env: dev\n  \
+         spec:\n    templateValues:\n      city: Orléans\n",
+    ),
+    (
+        "ma boutique/fleet.yaml",
+        "name: shop\nhelm:\n  values:\n    title: Café à ${ .ClusterValues.city }\n",
+    ),
+];
+
+fn project(save: impl Fn(&str) -> Vec<u8>) -> Sandbox {
+    let sandbox = Sandbox::new()
+        .file("ma boutique/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
+        .file("ma boutique/templates/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {title: {{ .Values.title }}}");
+    YAML_FILES.iter().fold(sandbox, |sandbox, (path, text)| {
+        sandbox.file(path, save(text))
+    })
+}
+
+const RENDER: [&str; 7] = [
+    "render",
+    "--format",
+    "yaml",
+    "--offline",
+    "--repo-name=r",
+    "--path",
+    "ma boutique",
+];
+
+#[test]
+fn options_project_files_and_exports_read_the_same_however_they_were_saved() {
+    let clean = project(|text| text.into()).run(&RENDER);
+    clean.expect(0, &["title: Café à Orléans"]);
+    let forms: [fn(&str) -> Vec<u8>; 4] = [
+        |text| text.replace('\n', "\r\n").into(),
+        |text| format!("\u{feff}{text}").into(),
+        |text| text.replace('\n', " \t\n").into(),
+        |text| {
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect()
+        },
+    ];
+    for form in forms {
+        assert_eq!(project(form).run(&RENDER).all(), clean.all());
+    }
+}
+
+#[test]
+fn a_misspelt_kind_does_not_drop_its_cluster_in_silence() {
+    let run = project(|text| text.replace("kind: Cluster", "kind: cluster").into()).run(&RENDER);
+    run.expect(
+        2,
+        &["export.yaml:3: Fleet has no kind `cluster`; write `Cluster`"],
+    );
+}

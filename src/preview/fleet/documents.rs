@@ -181,6 +181,27 @@ pub fn load(library: &Library, path: &Path) -> anyhow::Result<Vec<Document>> {
     Ok(documents)
 }
 
+/// The kind of Fleet's that an object nearly has. A wholly other one may be a later release's.
+fn misspelt_kind(value: &Value) -> Option<&'static str> {
+    let kind = Some(object::kind(value)).filter(|_| object::group(value) == FLEET)?;
+    let is_near =
+        |known: &&str| strsim::osa_distance(&known.to_lowercase(), &kind.to_lowercase()) <= 1;
+    let known = [
+        "Bundle",
+        "BundleNamespaceMapping",
+        "Cluster",
+        "ClusterGroup",
+        "GitRepo",
+        "GitRepoRestriction",
+        "HelmOp",
+        "Policy",
+    ];
+    known
+        .into_iter()
+        .find(is_near)
+        .filter(|meant| *meant != kind)
+}
+
 /// The objects of one file, with lists flattened.
 pub fn parse(file: &str, content: &[u8]) -> anyhow::Result<Vec<Document>> {
     let mut documents = Vec::new();
@@ -200,6 +221,12 @@ pub fn parse(file: &str, content: &[u8]) -> anyhow::Result<Vec<Document>> {
             .contains(&"")
             {
                 bail!("{place}: an object needs an `apiVersion`, a `kind` and a `metadata.name`");
+            }
+            if let Some(meant) = misspelt_kind(&value) {
+                bail!(
+                    "{place}: Fleet has no kind `{}`; write `{meant}`",
+                    object::kind(&value)
+                );
             }
             for sort in ["labels", "annotations"] {
                 let entries = node
