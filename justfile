@@ -19,6 +19,14 @@ lint: tools
     ruff check --line-length 100 manifest/tools
     mypy --strict manifest/tools
 
+# Check the dependencies' advisories, licences and sources
+deny: tools
+    cargo deny check
+
+# Build the archive for this machine into target/dist
+dist profile="release":
+    scripts/dist {{ profile }}
+
 # Install etcd, the Kubernetes servers, kubectl, helm and kustomize into target/tools
 tools:
     scripts/install-tools "{{ tools }}"
