@@ -76,11 +76,11 @@ fn as_decoded(schema: &mut Schema) {
 }
 
 fn allow_null(schema: &mut Value) {
-    for (keyword, null) in [("type", "null".into()), ("enum", Value::Null)] {
+    for (keyword, nothing) in [("type", "null".into()), ("enum", Value::Null)] {
         match schema.get_mut(keyword) {
-            Some(Value::Array(choices)) if choices.contains(&null) => {}
-            Some(Value::Array(choices)) => choices.push(null),
-            Some(only) => *only = json!([only.take(), null]),
+            Some(Value::Array(choices)) if choices.contains(&nothing) => {}
+            Some(Value::Array(choices)) => choices.push(nothing),
+            Some(only) => *only = json!([only.take(), nothing]),
             None => {}
         }
     }

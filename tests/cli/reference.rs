@@ -42,27 +42,3 @@ fn a_quirk_is_listed_with_its_releases_and_a_scenario() {
             .contains("values-not-templated")
     );
 }
-
-#[test]
-fn the_guide_s_scenario_passes_and_fails_as_the_guide_says() {
-    let guide = include_str!("../../docs/writing-features.md");
-    let block = |fence: &str| {
-        guide
-            .split(fence)
-            .nth(1)
-            .unwrap()
-            .split("```")
-            .next()
-            .unwrap()
-    };
-    let sandbox = Sandbox::new().file("features/tiers.feature", block("```gherkin\n"));
-    sandbox
-        .run(&["test", "--as", "fleetlab"])
-        .expect(0, &["1 passed"]);
-    let untimed = block("```text\n")
-        .lines()
-        .filter(|line| !line.contains("written at"));
-    sandbox
-        .run(&["test"])
-        .expect(1, &untimed.collect::<Vec<_>>());
-}

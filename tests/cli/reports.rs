@@ -129,7 +129,10 @@ fn secrets_are_masked_unless_they_are_asked_for() {
   Scenario: Deployed
     Given repository "shop" has the file "login.yaml":
       """
-      {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: hunter-22}}
+      apiVersion: v1
+      kind: Secret
+      metadata: {name: login}
+      stringData: {password: hunter-22}
       """
     And I replace "Café" with "pg://hunter-22@db" in the file "page.yaml" of repository "shop"
     When I deploy repository "shop" to every cluster
@@ -140,7 +143,10 @@ fn secrets_are_masked_unless_they_are_asked_for() {
   Scenario: Never deployed
     Given repository "shop" has the file "login.yaml":
       """
-      {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: hunter-22}}
+      apiVersion: v1
+      kind: Secret
+      metadata: {name: login}
+      stringData: {password: hunter-22}
       """
     When I deploy repository "shop" to cluster "dev"
     Then right away, GitRepo "shop" exists

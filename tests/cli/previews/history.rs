@@ -10,7 +10,7 @@ use crate::sandbox::Sandbox;
 
 impl Sandbox {
     /// Commits all files to the branch that is checked out, at first `main`.
-    pub(super) fn commit(self) -> Self {
+    pub fn commit(self) -> Self {
         let repository = gix::open(self.path()).unwrap_or_else(|_| {
             let repository = gix::init(self.path()).unwrap();
             fs::write(self.path().join(".git/HEAD"), "ref: refs/heads/main\n").unwrap();

@@ -76,7 +76,7 @@ fn fleet() -> Sandbox {
 }
 
 /// That fleet with a chart, `shop-apps-web`, and a claim, `shop-apps-db`.
-fn shop() -> Sandbox {
+pub fn shop() -> Sandbox {
     fleet()
         .file("apps/web/fleet.yaml", WEB_OPTIONS)
         .file(
@@ -94,13 +94,13 @@ fn config_map(name: &str, data: &str) -> String {
 }
 
 impl Sandbox {
-    fn replace(self, path: &str, old: &str, new: &str) -> Self {
+    pub fn replace(self, path: &str, old: &str, new: &str) -> Self {
         let text = std::fs::read_to_string(self.path().join(path)).unwrap();
         assert!(text.contains(old), "`{old}` is not in {path}");
         self.file(path, text.replace(old, new))
     }
 
-    fn remove(self, folder: &str) -> Self {
+    pub fn remove(self, folder: &str) -> Self {
         std::fs::remove_dir_all(self.path().join(folder)).unwrap();
         self
     }
