@@ -9,6 +9,8 @@ use super::programs::Programs;
 use crate::backend::lock;
 use crate::backend::real::progress;
 
+const STARTS: usize = 4;
+
 /// Clusters that all start out with the same objects.
 pub(super) struct Pool {
     programs: Programs,
@@ -38,7 +40,15 @@ impl Pool {
             }
         }
         progress(format_args!("starting {}", self.title));
-        ControlPlane::start(&self.programs, &self.manifests).await
+        // A port that was free may be taken before the server binds it.
+        let start = || ControlPlane::start(&self.programs, &self.manifests);
+        for _ in 1..STARTS {
+            match start().await {
+                Err(error) if format!("{error:#}").contains("address already in use") => {}
+                outcome => return outcome,
+            }
+        }
+        start().await
     }
 
     pub fn give_back(&self, plane: ControlPlane) {
