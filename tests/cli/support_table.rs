@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use fleetlab_controller::{api, images};
+use fleetlab_plan::spec::{BundleSpec, FleetYaml};
 use serde_json::Value;
 
 /// Blocks whose fields each have an entry of their own.
@@ -62,6 +63,21 @@ fn fields_of(kind: &str) -> BTreeSet<String> {
     fields.flat_map(expand).collect()
 }
 
+fn field_names<T: schemars::JsonSchema>() -> BTreeSet<String> {
+    let schema = schemars::schema_for!(T).to_value();
+    schema["properties"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .cloned()
+        .collect()
+}
+
+fn listed(kind: &str) -> BTreeSet<String> {
+    let rows = rows().into_iter().filter(|row| row.kind == kind);
+    rows.flat_map(|row| row.fields).map(String::from).collect()
+}
+
 #[test]
 fn the_table_has_every_field_and_no_other() {
     let mut kinds: Vec<String> = api::crds()
@@ -76,16 +92,10 @@ fn the_table_has_every_field_and_no_other() {
             "HelmOp" => ("HelmOp", &fields_of("HelmOp") - &fields_of("Bundle")),
             other => (other, fields_of(other)),
         };
-        let listed = rows()
-            .into_iter()
-            .filter(|row| row.kind == name)
-            .flat_map(|row| row.fields);
-        assert_eq!(
-            listed.map(String::from).collect::<BTreeSet<_>>(),
-            expected,
-            "{name}"
-        );
+        assert_eq!(listed(name), expected, "{name}");
     }
+    let file = &field_names::<FleetYaml>() - &field_names::<BundleSpec>();
+    assert_eq!(listed("fleet.yaml"), file);
 }
 
 #[test]

@@ -125,6 +125,25 @@ fn covers(wide: &ClusterCriteria, narrow: &ClusterCriteria) -> bool {
         && implied(&wide.cluster_group_selector, &narrow.cluster_group_selector)
 }
 
+/// Stock Fleet lets a chart ask its cluster's DNS, which no prediction can.
+fn name_lookups(files: &Files, folder: &str) -> impl Iterator<Item = Diagnostic> {
+    let templates = files.iter().filter(|(name, _)| name.contains("templates/"));
+    templates.filter_map(move |(name, content)| {
+        let text = str::from_utf8(content).ok()?;
+        let line = text[..text.find("getHostByName")?].matches('\n').count() + 1;
+        let message = "`getHostByName` gives an empty string here, and an address on stock Fleet";
+        let place = Place {
+            file: path::join(folder, name),
+            line: Some(line),
+        };
+        Some(
+            Diagnostic::warning("name-lookup", message)
+                .at(place)
+                .hint("pass the address as a value, or set `helm.disableDNS`"),
+        )
+    })
+}
+
 /// What can be told from how the options and the files fit together.
 pub fn lint_files(
     bundle: &Bundle,
@@ -133,6 +152,9 @@ pub fn lint_files(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<(), Diagnostic> {
     let (origins, root) = (&bundle.origins, &bundle.spec.options);
+    if !root.helm().disable_dns {
+        warnings.extend(name_lookups(files, &origins.folder));
+    }
     let mut deploys_raw_files = false;
     for (layer, own) in bundle.spec.layers() {
         let options = BundleDeploymentOptions {

@@ -7,14 +7,16 @@ use serde_json::Value;
 use super::Object;
 use crate::{Diagnostic, Place};
 
+/// Whether an entry is meant for a manifest.
+type Aim = fn(&Value, &Value) -> bool;
+
 /// A warning for each entry of the kustomization `file` that would have edited one of `chart`.
 pub fn missed(file: &str, content: &Bytes, chart: &[Object]) -> Vec<Diagnostic> {
     let base = yaml::parse(content).unwrap_or_default();
     if base["kind"] == "Component" {
         return Vec::new();
     }
-    let aims: [(&str, fn(&Value, &Value) -> bool); 2] =
-        [("images", runs_image), ("patches", is_target)];
+    let aims: [(&str, Aim); 2] = [("images", runs_image), ("patches", is_target)];
     let mut warnings = Vec::new();
     for (field, is_aimed) in aims {
         for entry in base[field].as_array().into_iter().flatten() {

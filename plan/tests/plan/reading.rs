@@ -200,3 +200,10 @@ fn a_link_is_never_followed_out_of_the_repository_or_for_ever() {
         assert_eq!(reading.failures[0].diagnostic.rule, "bad-link", "{target}");
     }
 }
+
+#[test]
+fn a_template_that_asks_the_dns_is_found_at_its_line() {
+    let chart = ("Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0");
+    let template = ("templates/peer.yaml", "#\nip: {{ getHostByName \"db\" }}");
+    finds("name-lookup", "templates/peer.yaml:2", &[chart, template]);
+}
