@@ -130,6 +130,29 @@ Feature: Charts from a chart repository
         data: {chart: 1.2.0}
         """
 
+    @fails-with:helm-op-target-not-polled
+    Scenario: A target with values of its own follows the range too
+      Given I patch HelmOp "web" with:
+        """
+        spec:
+          pollingInterval: 10s
+          targets: [{clusterName: dev, helm: {values: {title: Test}}}]
+        """
+      When the chart "scenarios/web" is published to "http://charts.test" as version "1.2.0"
+      Then on cluster "dev", ConfigMap "page" has:
+        """
+        data: {chart: 1.2.0}
+        """
+
+    @fails-with:range-resolved-at-restart
+    Scenario: A restart of the controller does not resolve it again
+      Given the chart "scenarios/web" is published to "http://charts.test" as version "1.2.0"
+      When the controller restarts
+      Then HelmOp "web" has:
+        """
+        status: {version: 1.1.0}
+        """
+
     Scenario: A range that nothing meets is reported, and the old version stays
       When I patch HelmOp "web" with:
         """

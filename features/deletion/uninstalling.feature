@@ -53,6 +53,23 @@ Feature: What removing a bundle deletes, and what it leaves
       Then on cluster "oslo", nothing was deleted
       And on cluster "oslo", Secret "sh.helm.release.v1.checkout.v1" does not exist
 
+    @fails-with:keep-resources-needs-release
+    Scenario: keepResources counts at once, even while the GitRepo is paused
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And I patch GitRepo "kiosk" with:
+        """
+        spec: {paused: true, keepResources: true}
+        """
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", ConfigMap "store/prices" exists
+
+    @fails-with:agent-prefix-kept
+    Scenario: A bundle is uninstalled though its name starts like that of Fleet's agent
+      Given repository "fleet-agents-config" has the files of "scenarios/releases/kiosk"
+      And I deploy repository "fleet-agents-config" to cluster "oslo"
+      When I delete GitRepo "fleet-agents-config"
+      Then on cluster "oslo", ConfigMap "prices" does not exist
+
     # rancher/fleet#4143, #2586
     Scenario: A GitRepo that is deleted and made again at once ends up installed
       Given I deploy repository "kiosk" to cluster "oslo"
@@ -115,3 +132,29 @@ Feature: What removing a bundle deletes, and what it leaves
       Then on cluster "oslo", ConfigMap "store/screen" exists
       When I delete GitRepo "screen"
       Then on cluster "oslo", Namespace "store" does not exist
+
+    Scenario: A namespace stays while it holds an object that was to be kept
+      Given repository "kiosk" has the file "takings.yaml":
+        """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata:
+          name: takings
+          annotations: {helm.sh/resource-policy: keep}
+        """
+      And I deploy repository "kiosk" to cluster "oslo"
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", ConfigMap "store/prices" does not exist
+      And on cluster "oslo", ConfigMap "store/takings" exists
+
+    Scenario: A namespace stays when its bundle's folder is only moved, though the new bundle comes late
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And on cluster "oslo", I apply:
+        """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: takings, namespace: store}
+        """
+      And the next write to Bundle "kiosk-app" fails with 500
+      When I move "." to "app" in repository "kiosk"
+      Then on cluster "oslo", ConfigMap "store/takings" exists

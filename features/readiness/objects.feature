@@ -94,3 +94,12 @@ Feature: When a deployment counts as ready
           conditions: [{type: Ready, reason: Hibernating}]
         """
       Then Bundle "kiosk" is Ready on cluster "oslo"
+
+    Scenario: A condition in Rancher's status annotation counts too
+      When on cluster "oslo", I patch Database "orders" with:
+        """
+        metadata:
+          annotations:
+            cattle.io/status: '{"conditions": [{"type": "Provisioned", "status": "False"}]}'
+        """
+      Then Bundle "kiosk" is NotReady on cluster "oslo"

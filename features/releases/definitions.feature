@@ -78,3 +78,25 @@ Feature: Custom resource definitions in a bundle
       Then Bundle "offers" reports 'no matches for kind "Voucher" in version "shop.example/v1"'
       When I deploy repository "kiosk" to cluster "oslo"
       Then Bundle "offers" is Ready on cluster "oslo"
+
+  Rule: A kind may stop serving the version that a release used
+
+    Scenario: The object is still uninstalled
+      Given on cluster "oslo", the kind "Locker.storage.test/v1" is installed
+      And repository "lockers" has the file "locker.yaml":
+        """
+        apiVersion: storage.test/v1
+        kind: Locker
+        metadata: {name: front}
+        """
+      And I deploy repository "lockers" to cluster "oslo"
+      And on cluster "oslo", I patch CustomResourceDefinition "lockers.storage.test" with:
+        """
+        spec:
+          versions:
+            - {name: v1, served: false, storage: false, schema: {openAPIV3Schema: {type: object}}}
+            - {name: v2, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
+        """
+      And the agent on cluster "oslo" restarts
+      When I delete GitRepo "lockers"
+      Then on cluster "oslo", Locker "front" does not exist

@@ -155,3 +155,36 @@ Feature: Releases that fail
       When I deploy repository "kiosk" to cluster "oslo"
       Then Bundle "kiosk" reports "has been uninstalled"
       And on cluster "oslo", ConfigMap "prices" does not exist
+
+    @fails-with:atomic-deletes-adopted
+    Scenario: What a first install only adopted is not deleted with it
+      Given on cluster "oslo", I apply:
+        """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: prices}
+        """
+      And I replace "atomic: true" with "atomic: true, takeOwnership: true" in the file "fleet.yaml" of repository "kiosk"
+      And I replace "till:1" with "till:2" in the file "till.yaml" of repository "kiosk"
+      When I deploy repository "kiosk" to cluster "oslo"
+      Then on cluster "oslo", ConfigMap "prices" was never recreated
+      And on cluster "oslo", ConfigMap "prices" exists
+
+    @fails-with:atomic-deletes-adopted
+    Scenario: What an upgrade only adopted is not deleted by its rollback
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And on cluster "oslo", I apply:
+        """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: takings}
+        """
+      When I replace "till:1" with "till:2" in the file "till.yaml" of repository "kiosk"
+      And I commit the file "takings.yaml" to repository "kiosk":
+        """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: takings}
+        """
+      Then on cluster "oslo", ConfigMap "takings" was never recreated
+      And on cluster "oslo", ConfigMap "takings" exists

@@ -130,3 +130,28 @@ Feature: Who owns an object
       When I replace "store" with "mall" in the file "kiosk/fleet.yaml" of repository "shop"
       Then on cluster "oslo", Deployment "mall/till" is Ready
       And on cluster "oslo", Deployment "store/till" does not exist
+
+    @fails-with:old-release-swept-regardless
+    Scenario: The old release stays while a stranger's object is in the way of the new one
+      Given on cluster "oslo", I apply:
+        """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: prices, namespace: mall}
+        """
+      When I replace "store" with "mall" in the file "kiosk/fleet.yaml" of repository "shop"
+      And 1 hour passes
+      Then Bundle "shop-kiosk" is NotReady on cluster "oslo"
+      And on cluster "oslo", Deployment "store/till" exists
+
+    @fails-with:release-name-taken-over
+    Scenario: A second bundle cannot take the first one's release name
+      Given repository "screen" has the files of "scenarios/releases/kiosk-chart"
+      And repository "screen" has the file "fleet.yaml":
+        """
+        defaultNamespace: store
+        helm: {releaseName: shop-kiosk}
+        """
+      When I deploy repository "screen" to cluster "oslo"
+      Then on cluster "oslo", Deployment "store/till" exists
+      And Bundle "screen" reports "belongs to bundle shop-kiosk"

@@ -62,6 +62,12 @@ Feature: Bundles that no GitRepo made
       """
       data: {text: Sale}
       """
+    And on cluster "prod", BundleDeployment "banner" has:
+      """
+      spec:
+        options: {helm: {values: null}}
+        stagedOptions: {helm: {values: null}}
+      """
 
   Scenario: A new forceSyncGeneration deploys it again
     When I patch Bundle "banner" with:

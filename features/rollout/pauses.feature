@@ -113,3 +113,21 @@ Feature: Pauses and schedules
         spec: {location: Europe/Atlantis}
         """
       Then Schedule "nightly" reports "unknown time zone"
+
+    Scenario: A mistaken edit does not release what was waiting
+      Given I replace "Shop" with "Sale" in the file "values.yaml" of repository "shop"
+      When I patch Schedule "nightly" with:
+        """
+        spec: {location: Europe/Olso}
+        """
+      Then on cluster "prod", release "default/shop" is at revision 1
+
+    Scenario: A day can be counted back from the end of the month
+      When I patch Schedule "nightly" with:
+        """
+        spec: {schedule: "0 30 3 L-2 2 ? 2040-2041"}
+        """
+      Then Schedule "nightly" has:
+        """
+        status: {nextStartTime: "2040-02-27T03:30:00Z"}
+        """

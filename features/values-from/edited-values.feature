@@ -60,3 +60,28 @@ Feature: Editing a valuesFrom object that lives on the cluster
     Then Bundle "kiosk" is ErrApplied on cluster "oslo"
     And Bundle "kiosk" reports "not found"
     And on cluster "oslo", nothing was deleted
+
+  Scenario: A value that breaks the chart's YAML is not quoted in the status
+    Given on cluster "oslo", I patch Secret "locale" with:
+      """
+      stringData: {values.yaml: "currency: NOK\npin: '@swordfish'"}
+      """
+    When I commit the file "templates/reader.yaml" to repository "kiosk":
+      """
+      apiVersion: v1
+      kind: Secret
+      metadata: {name: card-reader}
+      stringData:
+        pin: {{ .Values.pin }}
+      """
+    Then Bundle "kiosk" is ErrApplied on cluster "oslo"
+    And Bundle "kiosk" does not report "swordfish"
+
+  @fails-with:secret-data-in-status
+  Scenario: A value that the chart's own error quotes is hidden
+    When I commit the file "templates/guard.yaml" to repository "kiosk":
+      """
+      {{ fail (printf "no such currency as %s" .Values.currency) }}
+      """
+    Then Bundle "kiosk" reports "no such currency as"
+    And Bundle "kiosk" does not report "NOK"

@@ -42,6 +42,27 @@ Feature: The life of a copied ConfigMap or Secret
         """
       And on cluster "oslo", release "store/kiosk" is at revision 2
 
+    Scenario: An edit waits for the bundle's dependencies, as a commit does
+      Given repository "till" has the files of "scenarios/releases/kiosk"
+      And I deploy repository "till" to cluster "oslo"
+      And I commit the file "fleet.yaml" to repository "kiosk":
+        """
+        defaultNamespace: store
+        dependsOn: [{name: till}]
+        downstreamResources: [{kind: Secret, name: locale}]
+        helm:
+          valuesFrom: [{secretKeyRef: {name: locale}}]
+        """
+      And on cluster "oslo", I delete ConfigMap "prices"
+      When I patch Secret "locale" with:
+        """
+        stringData: {values.yaml: "currency: ISK"}
+        """
+      Then on cluster "oslo", ConfigMap "store/screen" has:
+        """
+        data: {currency: NOK}
+        """
+
     Scenario: A key removed from the source is removed from the copy
       When I patch Secret "locale" with:
         """
@@ -106,6 +127,24 @@ Feature: The life of a copied ConfigMap or Secret
       And I delete GitRepo "kiosk"
       Then Bundle "kiosk" does not exist
       And on cluster "oslo", Secret "store/locale" exists
+
+  Rule: A copy replaces nothing but a copy
+
+    @fails-with:copy-overwrites-foreign
+    Scenario: Somebody else's Secret of that name is left alone
+      Given on cluster "oslo", I apply:
+        """
+        apiVersion: v1
+        kind: Secret
+        metadata: {name: locale, namespace: mall}
+        stringData: {pin: "9999"}
+        """
+      When I replace "store" with "mall" in the file "fleet.yaml" of repository "kiosk"
+      Then on cluster "oslo", Secret "mall/locale" has:
+        """
+        stringData: {pin: "9999"}
+        """
+      And Bundle "kiosk" reports "is not a copy"
 
   Rule: Two bundles may share a copy
 

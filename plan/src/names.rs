@@ -64,6 +64,26 @@ fn md5_hex(text: &str, digits: usize) -> String {
     hex::encode(Md5::digest(text))[..digits].to_owned()
 }
 
+/// A URL without the user name and password that it may hold, for messages.
+pub fn without_login(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return url.to_owned();
+    };
+    let authority = rest
+        .split_once('/')
+        .map_or(rest, |(authority, _)| authority);
+    // What is no port is the start of a password with a `/` that was not escaped.
+    let is_cut_short = !authority.contains(['@', '['])
+        && authority
+            .split_once(':')
+            .is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    let login = if is_cut_short { rest } else { authority };
+    format!(
+        "{scheme}://{}",
+        &rest[login.rfind('@').map_or(0, |at| at + 1)..]
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

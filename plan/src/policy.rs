@@ -228,7 +228,7 @@ fn matched<'a>(
     value: &str,
     patterns: impl Iterator<Item = Pattern<'a>>,
 ) -> Result<(), Diagnostic> {
-    let mut tried = Vec::new();
+    let (mut tried, shown) = (Vec::new(), crate::names::without_login(value));
     for pattern in patterns {
         let (text, regex) = match pattern {
             Pattern::Part(text) => (text, text.clone()),
@@ -236,7 +236,7 @@ fn matched<'a>(
         };
         let broken = |error| {
             refusal(format!(
-                "disallowed {field} {value}: failed to compile regex {text:?}: {error}"
+                "disallowed {field} {shown}: failed to compile regex {text:?}: {error}"
             ))
         };
         if value.is_empty()
@@ -248,4 +248,22 @@ fn matched<'a>(
         tried.push(text);
     }
     listed(field, value, tried.into_iter())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_url_is_shown_without_its_login() {
+        let allowed = "https://git.corp/.*".to_owned();
+        let patterns = [Pattern::Whole(&allowed)].into_iter();
+        let refusal = matched("repo", "http://kim:swordfish@git.test/shop", patterns).unwrap_err();
+        assert!(
+            refusal
+                .message
+                .contains("disallowed repo http://git.test/shop"),
+            "{refusal}"
+        );
+    }
 }

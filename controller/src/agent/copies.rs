@@ -1,6 +1,7 @@
 //! `downstreamResources`: ConfigMaps and Secrets copied into the release's namespace.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use fleetlab_manifest::object;
 use fleetlab_plan::quirk::Quirk;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -54,7 +55,7 @@ pub async fn sync(pass: &Pass<'_>, deployment: &BundleDeployment) -> Result<Stri
                 resource.kind
             )
         };
-        copy(pass, resource, &key, &source)
+        copy(pass, resource, &key, &source, options.helm().take_ownership)
             .await
             .with_context(failed)?;
         digest.update(json!([name, COPIED_FIELDS.map(|field| &source[field])]).to_string());
@@ -62,9 +63,23 @@ pub async fn sync(pass: &Pass<'_>, deployment: &BundleDeployment) -> Result<Stri
     Ok(hex::encode(digest.finalize()))
 }
 
-async fn copy(pass: &Pass<'_>, resource: &Resource, key: &Key, source: &Value) -> Result<()> {
+async fn copy(
+    pass: &Pass<'_>,
+    resource: &Resource,
+    key: &Key,
+    source: &Value,
+    may_adopt: bool,
+) -> Result<()> {
     let request = pass.downstream.at(resource, key);
     let live: Option<Value> = request.get().await?;
+    ensure!(
+        may_adopt
+            || live
+                .as_ref()
+                .is_none_or(|live| object::label(live, WRITER).is_some())
+            || pass.has(Quirk::CopyOverwritesForeign),
+        "it exists and is not a copy: delete it, or set helm.takeOwnership"
+    );
     let new = || json!({"apiVersion": "v1", "kind": resource.kind, "metadata": {"name": key.name}});
     let mut wanted = live.clone().unwrap_or_else(new);
     let members = wanted

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow, ensure};
+use fleetlab_plan::quirk::Quirk;
 use fleetlab_plan::release::{self, Request};
 use fleetlab_render::template::Entropy;
 use sha2::{Digest, Sha256};
@@ -15,10 +16,10 @@ use super::namespace::keys::{self, Keys, Unfinished};
 use super::pass::{Installed, Memory, Pass, State};
 use super::setback::{ROLLED_BACK, Setback};
 use super::values_from::{self, ValuesFrom};
-use super::{copies, dependencies, namespace, render};
+use super::{copies, dependencies, namespace, render, secret_values};
 use crate::api::BundleDeployment;
 use crate::api::names::label;
-use crate::runtime::{EventType, Events, Key};
+use crate::runtime::{EventType, Events, Key, Kind};
 
 /// The release that a BundleDeployment asks for.
 pub fn release_of(deployment: &BundleDeployment) -> Key {
@@ -40,12 +41,8 @@ pub async fn deploy(
         &deployment.status,
         &pass.agent.env.profile,
     );
-    if !spec.depends_on.is_empty() && status.applied_deployment_id != spec.deployment_id {
-        let ready = dependencies::check(deployment, &pass.agent.deployments.all());
-        if ready.is_err() {
-            pass.agent.blocked.borrow_mut().insert(pass.bundle.clone());
-        }
-        ready?;
+    if status.applied_deployment_id != spec.deployment_id {
+        await_dependencies(pass, deployment)?;
     }
     namespace::check_allowed(pass, &spec.options).await?;
     memory.has_copies |= !spec.options.downstream_resources.is_empty();
@@ -58,7 +55,8 @@ pub async fn deploy(
 
     let is_new = match &memory.state {
         State::Halted(halted, _) if halted.meets(&stamp, pass) => return Ok(()),
-        State::Installed(installed) => !installed.stamp.meets(&stamp, pass),
+        State::Installed(installed) if installed.stamp.meets(&stamp, pass) => false,
+        State::Installed(_) => await_dependencies(pass, deployment).map(|()| true)?,
         State::Unknown => {
             let refusal = Setback::refusal_in(status, &spec.deployment_id);
             if let Some(setback) = refusal.filter(|setback| !setback.is_retried(profile)) {
@@ -78,6 +76,16 @@ pub async fn deploy(
     }
     memory.state = State::Halted(stamp, setback);
     Ok(())
+}
+
+/// Fails while a dependency is not ready, and has the bundle woken when that may have changed.
+fn await_dependencies(pass: &Pass<'_>, deployment: &BundleDeployment) -> Result<()> {
+    if deployment.spec.depends_on.is_empty() {
+        return Ok(());
+    }
+    dependencies::check(deployment, &pass.agent.deployments.all()).inspect_err(|_| {
+        pass.agent.blocked.borrow_mut().insert(pass.bundle.clone());
+    })
 }
 
 async fn converge(
@@ -181,6 +189,7 @@ impl Releasing<'_> {
                 earlier.as_ref().and_then(|earlier| earlier.content.clone()),
             ),
             None => {
+                self.check_not_taken(&history)?;
                 let content = Content::fetch(self.pass, self.deployment).await?;
                 let earlier = earlier.as_ref().map(|earlier| &earlier.monitor);
                 memory.releases.insert(self.helm.release.clone());
@@ -229,6 +238,21 @@ impl Releasing<'_> {
         (is_wanted && !is_leaving && spoiled_by.is_none()).then_some(deployed)
     }
 
+    /// An upgrade of another bundle's release would delete that bundle's objects.
+    fn check_not_taken(&self, history: &History) -> Result<()> {
+        let (agent, release) = (self.pass.agent, &self.helm.release);
+        let owner = history.last().map_or("", |last| &last.origin().bundle);
+        let rival = (agent.deployments.get(&self.deployment.key().sibling(owner)))
+            .filter(|rival| owner != self.pass.bundle.name() && release_of(rival) == *release);
+        ensure!(
+            rival.is_none()
+                || self.deployment.spec.options.helm().take_ownership
+                || self.pass.has(Quirk::ReleaseNameTakenOver),
+            "release {release} belongs to bundle {owner}: give one of the two another helm.releaseName"
+        );
+        Ok(())
+    }
+
     /// A restart is no reason to try again what was rolled back.
     fn check_not_rolled_back(&self, history: &History) -> Result<()> {
         let reported = self.deployment.status.conditions.message("Deployed");
@@ -248,7 +272,7 @@ impl Releasing<'_> {
         content: &Rc<Content>,
         earlier: Option<&Monitor>,
     ) -> Result<Vec<Declared>> {
-        let options = &self.deployment.spec.options;
+        let options = &*secret_values::options(self.pass, self.deployment).await?;
         let is_upgrade = self.helm.recover(history).await?;
         let previous_values = history
             .deployed()

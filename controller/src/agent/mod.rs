@@ -18,6 +18,7 @@ mod pass;
 mod removal;
 mod render;
 mod secrecy;
+mod secret_values;
 mod setback;
 mod values_from;
 

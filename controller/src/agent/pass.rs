@@ -15,7 +15,7 @@ use super::cluster::{Declared, Kind};
 use super::content::Content;
 use super::helm::{Helm, History, Stamp};
 use super::monitor::Monitor;
-use super::setback::{Cause, Setback};
+use super::setback::Setback;
 use super::values_from::{self, ValuesFrom};
 use super::{Agent, Bundle, deploy, removal};
 use crate::api::{BundleDeployment, BundleDeploymentStatus, ModifiedStatus};
@@ -35,6 +35,8 @@ pub struct Memory {
     pub values_from: ValuesFrom,
     /// Whether the revision in force was made before an edit of what `valuesFrom` reads.
     pub has_stale_values: bool,
+    /// Whether `keepResources` has been asked for, though perhaps not released yet.
+    pub wants_keeping: bool,
     pub has_copies: bool,
     pub has_namespace_keys: bool,
     /// When the BundleDeployment was created.
@@ -163,6 +165,7 @@ impl Pass<'_> {
     async fn tend(&self, deployment: &BundleDeployment, memory: &mut Memory) -> Result<Next> {
         let spec = &deployment.spec;
         memory.wanted_since = deployment.metadata.creation_timestamp;
+        memory.wants_keeping = spec.staged_options.keep_resources;
         if spec.paused
             || spec.off_schedule
             || spec.waiting_for_values
@@ -202,15 +205,17 @@ impl Pass<'_> {
         };
         self.store(deployment, status).await?;
 
-        // The old release of a renamed bundle stays until the new one runs, unless it is in its way.
-        if memory.releases.len() > 1 && setback.is_none_or(|setback| setback.cause == Cause::Clash)
-        {
-            Box::pin(removal::sweep(
-                self,
-                memory,
-                Some(&deploy::release_of(deployment)),
-            ))
-            .await?;
+        if memory.releases.len() > 1 {
+            // The old release of a renamed bundle stays until the new one runs, unless it is in its way.
+            let wanted = deploy::release_of(deployment);
+            let is_due = setback.is_none_or(|setback| {
+                let mut old = memory.releases.iter().filter(|old| **old != wanted);
+                old.any(|old| setback.is_clash_with(&wanted, old))
+                    || self.has(Quirk::OldReleaseSweptRegardless)
+            });
+            if is_due {
+                Box::pin(removal::sweep(self, memory, Some(&wanted))).await?;
+            }
         }
         match deployed {
             Err(_) if self.agent.blocked.borrow().contains(self.bundle) => Ok(Next::OnChange),

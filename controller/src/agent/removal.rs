@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use fleetlab_plan::names;
 use fleetlab_plan::quirk::Quirk;
 use fleetlab_plan::spec::BundleDeploymentOptions;
 use serde::de::IgnoredAny;
@@ -16,7 +17,7 @@ use crate::runtime::{ApiError, Key};
 
 /// How long the manager gets to fill the namespace of a Cluster that was registered anew.
 const GRACE: Duration = Duration::from_secs(30);
-/// Fleet installs its agent as a bundle of this name, which must not remove itself.
+/// Fleet installs its agent as a bundle of this name and the cluster's, which must not remove itself.
 const AGENT_BUNDLE: &str = "fleet-agent";
 
 /// Removes all that the agent installed for a bundle whose BundleDeployment has gone.
@@ -66,7 +67,7 @@ pub async fn sweep(pass: &Pass<'_>, memory: &mut Memory, wanted: Option<&Key>) -
         .find(|release| Some(*release) != wanted)
         .cloned()
     {
-        retire(pass, release.clone(), wanted)
+        retire(pass, release.clone(), wanted, memory.wants_keeping)
             .await
             .with_context(|| format!("failed to delete release {}", release.name))?;
         memory.releases.remove(&release);
@@ -74,7 +75,19 @@ pub async fn sweep(pass: &Pass<'_>, memory: &mut Memory, wanted: Option<&Key>) -
     Ok(())
 }
 
-async fn retire(pass: &Pass<'_>, release: Key, successor: Option<&Key>) -> Result<()> {
+fn is_the_agent(pass: &Pass<'_>) -> bool {
+    let (name, cluster) = (pass.bundle.name(), &pass.agent.config.cluster.name);
+    name.starts_with(AGENT_BUNDLE)
+        && (name == names::concatenate(&[AGENT_BUNDLE, cluster])
+            || pass.has(Quirk::AgentPrefixKept))
+}
+
+async fn retire(
+    pass: &Pass<'_>,
+    release: Key,
+    successor: Option<&Key>,
+    wants_keeping: bool,
+) -> Result<()> {
     let mut history = History::load(&pass.downstream, release).await?;
     let Some(origin) = history.last().map(|last| last.origin().clone()) else {
         return if successor.is_none() {
@@ -94,14 +107,17 @@ async fn retire(pass: &Pass<'_>, release: Key, successor: Option<&Key>) -> Resul
         ..Default::default()
     };
     let helm = Helm::new(pass, history.release.clone(), &options).await?;
-    if origin.keep_resources || origin.bundle.starts_with(AGENT_BUNDLE) {
+    if origin.keep_resources
+        || successor.is_none() && wants_keeping && !pass.has(Quirk::KeepResourcesNeedsRelease)
+        || is_the_agent(pass)
+    {
         if helm.release.name != origin.bundle && pass.has(Quirk::KeptReleaseRecordStays) {
             return Ok(());
         }
         return history.purge(&helm.kube).await;
     }
 
-    helm.uninstall(&mut history).await?;
+    helm.uninstall(&mut history, &[]).await?;
     if successor.is_none() {
         copies::release(pass, None).await?;
     }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::cluster::Cluster;
 use super::content::Content;
 use super::pass::Pass;
+use super::secrecy;
 use crate::runtime::{ApiError, Key, Kube, Scope};
 
 /// Each fact costs a render, so a chart must not ask without end.
@@ -25,7 +26,10 @@ pub async fn render(
     let cluster = &pass.agent.cluster;
     let mut facts = Facts::new(cluster.discovery.version().await?);
     for _ in 0..=MOST_FACTS {
-        match content.files().render(request, &facts)? {
+        let outcome = content.files().render(request, &facts);
+        match outcome
+            .map_err(|error| secrecy::redact_render(error, &facts, &pass.agent.env.profile))?
+        {
             Outcome::Rendered(release) => return Ok(release),
             Outcome::Needs(Need::ApiVersions) => {
                 facts.api_versions = Some(cluster.discovery.api_versions().await?)

@@ -5,8 +5,9 @@
 
 use fleetlab_plan::quirk::{Profile, Quirk};
 
+use super::helm;
 use crate::api::BundleDeploymentStatus;
-use crate::runtime::ApiError;
+use crate::runtime::{ApiError, Key};
 
 /// Part of the error of an upgrade that `atomic` undid.
 pub const ROLLED_BACK: &str = "has been rolled back";
@@ -24,12 +25,12 @@ const HOPELESS: [&str; 4] = [
 /// A failed deployment.
 #[derive(Clone, Debug)]
 pub struct Setback {
-    pub cause: Cause,
+    cause: Cause,
     message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+enum Cause {
     /// Another writer was in the way. As in Fleet, no status shows it.
     Contention,
     /// An object exists and belongs to somebody else.
@@ -80,6 +81,11 @@ impl Setback {
             .strip_prefix(NOT_INSTALLED)?;
         (status.applied_deployment_id == deployment_id)
             .then(|| Self::from_message(message.to_owned()))
+    }
+
+    /// Whether the release `wanted` failed because an object of `old` is in its way.
+    pub fn is_clash_with(&self, wanted: &Key, old: &Key) -> bool {
+        self.cause == Cause::Clash && helm::blames(&self.message, wanted, old)
     }
 
     /// Whether the agent tries again by itself. Otherwise it waits for the deployment to change.

@@ -7,6 +7,14 @@ pub const SYSTEM_NAMESPACE: &str = "cattle-fleet-system";
 /// The service account that an agent has in its cluster's namespace on the management cluster.
 pub const AGENT_ACCOUNT: &str = "fleet-agent";
 
+/// The key of a [`values_secret`].
+pub const VALUES_KEY: &str = "values";
+
+/// The Secret, beside a BundleDeployment with this `valuesHash`, that holds its values.
+pub fn values_secret(hash: &str) -> String {
+    format!("values-{hash}")
+}
+
 /// The keys of the labels that the manager sets or reads, beyond those of a Bundle.
 pub mod label {
     pub use fleetlab_plan::spec::label::*;

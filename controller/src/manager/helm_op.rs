@@ -1,6 +1,7 @@
 //! HelmOp: one Bundle, with the chart's version made exact.
 
 use anyhow::{Context, ensure};
+use fleetlab_plan::Quirk;
 use fleetlab_plan::spec::HelmOpSpec;
 use tokio::time::Instant;
 
@@ -121,14 +122,21 @@ impl Manager {
             key.name,
         );
         let interval = polling_interval(&spec.polling_interval)?;
-        let settled =
-            !edited && interval.is_none() && helm_op.status.conditions.is_true("Accepted");
+        let wanted = spec.bundle.options.helm().version.clone();
+        let settled = !edited
+            && interval.is_none()
+            && helm_op.status.conditions.is_true("Accepted")
+            && (helm_op.status.version == wanted
+                || !self.env.profile.has(Quirk::RangeResolvedAtRestart));
         let version = if settled {
             helm_op.status.version.clone()
         } else {
             self.resolve_version(&key.namespace, &spec).await?
         };
-        let is_range = version != spec.bundle.options.helm().version;
+        let is_range = version != wanted;
+        if is_range && !edited {
+            self.hold_back_targets(&key, &mut spec, &version);
+        }
         spec.bundle
             .options
             .helm
@@ -145,6 +153,26 @@ impl Manager {
         );
         self.put_bundle(kube, bundle).await?;
         Ok((version, interval.filter(|_| is_range)))
+    }
+
+    /// In stock Fleet a target with `helm` options has a copy of the range, which no poll resolves.
+    fn hold_back_targets(&self, key: &Key, spec: &mut HelmOpSpec, newest: &str) {
+        let Some(bundle) = self.store.bundles.get(key) else {
+            return;
+        };
+        for (target, stored) in spec.bundle.targets.iter_mut().zip(&bundle.spec.targets) {
+            let running = match &*stored.options.helm().version {
+                "" => &bundle.spec.options.helm().version,
+                pinned => pinned,
+            };
+            if let Some(helm) = &mut target.options.helm
+                && helm.version.is_empty()
+                && running != newest
+                && self.env.profile.has(Quirk::HelmOpTargetNotPolled)
+            {
+                running.clone_into(&mut helm.version);
+            }
+        }
     }
 
     async fn resolve_version(&self, namespace: &str, spec: &HelmOpSpec) -> anyhow::Result<String> {

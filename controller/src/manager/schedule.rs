@@ -8,13 +8,15 @@ use croner::parser::{CronParser, Seconds};
 use fleetlab_manifest::object::parse_duration;
 use fleetlab_plan::cluster::Matcher;
 use fleetlab_plan::spec::ScheduleSpec;
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ToSpan};
 
 use super::Manager;
 use super::members::Member;
 use crate::api::{ClusterStatus, Schedule, ScheduleStatus};
 use crate::runtime::{Key, Kube, Next};
+
+const DAY_OF_MONTH: usize = 3;
 
 impl Manager {
     pub(super) async fn reconcile_schedule(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
@@ -28,6 +30,8 @@ impl Manager {
         };
         let mut status = ScheduleStatus {
             conditions: schedule.status.conditions.clone(),
+            // A mistaken edit keeps these closed, so that a typo lifts no freeze.
+            matching_clusters: schedule.status.matching_clusters.clone(),
             ..ScheduleStatus::default()
         };
         let next = self.follow_schedule(&schedule, &mut status);
@@ -80,13 +84,12 @@ impl Manager {
     pub(super) fn apply_schedules(&self, cluster: &Key, status: &mut ClusterStatus) {
         let mut schedules = self.store.schedules.in_namespace(&cluster.namespace);
         // Matched here, and not read from the Schedule's status, so that a new cluster never slips through.
-        schedules.retain(|schedule| {
-            !schedule.status.conditions.is_false("Ready")
-                && (self
-                    .members
-                    .get(cluster, &self.store)
-                    .zip(matchers(&schedule.spec).ok()))
-                .is_some_and(|(member, matchers)| matches(&matchers, &member))
+        schedules.retain(|schedule| match matchers(&schedule.spec) {
+            Ok(matchers) if !schedule.status.conditions.is_false("Ready") => {
+                let member = self.members.get(cluster, &self.store);
+                member.is_some_and(|member| matches(&matchers, &member))
+            }
+            _ => schedule.status.matching_clusters.contains(&cluster.name),
         });
         status.scheduled = !schedules.is_empty();
         status.active_schedule = schedules.iter().any(|schedule| schedule.status.active);
@@ -109,6 +112,8 @@ fn matches(matchers: &[Matcher], member: &Member) -> bool {
 
 struct Windows {
     cron: Cron,
+    /// The 2 of the day `L-2`, which the parser knows only as `L`.
+    days_early: Span,
     zone: TimeZone,
     length: Duration,
 }
@@ -120,7 +125,17 @@ impl Windows {
             .alternative_weekdays(true)
             .sloppy_ranges(true)
             .build();
-        let cron = quartz.parse(&spec.schedule).map_err(|error| {
+        let mut fields: Vec<_> = spec.schedule.split_whitespace().collect();
+        let days_early = (fields
+            .get(DAY_OF_MONTH)
+            .and_then(|day| day.strip_prefix("L-")))
+        .and_then(|days| days.parse::<i8>().ok())
+        .filter(|days| (1..28).contains(days));
+        if days_early.is_some() {
+            fields[DAY_OF_MONTH] = "L";
+        }
+        let days_early = days_early.unwrap_or_default().days();
+        let cron = quartz.parse(&fields.join(" ")).map_err(|error| {
             anyhow!(
                 "invalid schedule {:?}: {error} It has six fields, starting with seconds.",
                 spec.schedule
@@ -133,7 +148,12 @@ impl Windows {
         };
         let length =
             parse_duration(&spec.duration).map_err(|error| anyhow!("invalid duration: {error}"))?;
-        let windows = Self { cron, zone, length };
+        let windows = Self {
+            cron,
+            days_early,
+            zone,
+            length,
+        };
         let first = windows.start_after(now)?;
         let gap = first.duration_until(windows.start_after(first)?);
         ensure!(
@@ -147,8 +167,8 @@ impl Windows {
         let whole = Timestamp::from_second(time.as_second())?.to_zoned(self.zone.clone());
         let start = self
             .cron
-            .find_next_occurrence(&whole, false)
+            .find_next_occurrence(&whole.checked_add(self.days_early)?, false)
             .map_err(|error| anyhow!("the schedule has no next start: {error}"))?;
-        Ok(start.timestamp())
+        Ok(start.checked_sub(self.days_early)?.timestamp())
     }
 }

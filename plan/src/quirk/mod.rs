@@ -58,6 +58,8 @@ quirks! {
         "a copy that two bundles use goes with its last writer";
     CopyDropsForeignMetadata "copy-drops-foreign-metadata" All,
         "a copy loses other parties' labels and annotations at the next pass";
+    CopyOverwritesForeign "copy-overwrites-foreign" All,
+        "a copy replaces somebody else's object of its name, and goes with the bundle";
     CopiesCrossWorkspaces "copies-cross-workspaces" All,
         "bundles of two workspaces that list one name in `downstreamResources` get each other's object";
     NamespaceMetadataRootOnly "namespace-metadata-root-only" Before(Release(10, 1)),
@@ -109,6 +111,10 @@ quirks! {
     FailedSyncNotRetried "failed-sync-not-retried" All,
         "after a chart could not be fetched, the GitRepo waits for a commit or a forced sync";
 
+    RangeResolvedAtRestart "range-resolved-at-restart" All,
+        "a HelmOp that does not poll still moves to the newest version of its range when the controller restarts";
+    HelmOpTargetNotPolled "helm-op-target-not-polled" All,
+        "a HelmOp's target with `helm` options of its own is not upgraded when a poll finds a new version";
     UpgradeConflictsWithDrift "upgrade-conflicts-with-drift" From(&[Release(15, 0)]),
         "a declared field that another party changed blocks upgrades, with no error";
     EmptyValuesReusePrevious "empty-values-reuse-previous" All,
@@ -119,6 +125,10 @@ quirks! {
         "reverting a commit whose upgrade failed redeploys nothing, so what it created stays";
     OwnershipErrorNotRetried "ownership-error-not-retried" All,
         "an ownership clash stays NotReady after the obstacle has gone";
+    AtomicDeletesAdopted "atomic-deletes-adopted" All,
+        "undoing a failed `atomic` release deletes objects that were there before it";
+    ReleaseNameTakenOver "release-name-taken-over" All,
+        "a bundle upgrades another's release of the same name, and so deletes its objects";
     AtomicRollbackRetried "atomic-rollback-retried" All,
         "a rolled-back upgrade is tried again for ever";
 
@@ -130,6 +140,12 @@ quirks! {
         "an uninstall deletes objects that another bundle has taken over";
     DeleteNamespaceOnManagement "delete-namespace-on-management" All,
         "`deleteNamespace` acts on the management cluster";
+    OldReleaseSweptRegardless "old-release-swept-regardless" All,
+        "after a change of release name or namespace, the old release goes though the new one fails";
+    KeepResourcesNeedsRelease "keep-resources-needs-release" All,
+        "`keepResources` is ignored until a revision has been made with it";
+    AgentPrefixKept "agent-prefix-kept" All,
+        "a bundle whose name starts with `fleet-agent` is never uninstalled";
     KeptReleaseRecordStays "kept-release-record-stays" All,
         "under `keepResources`, a release with its own name keeps its record";
     RestrictionBlocksDeletion "restriction-blocks-deletion" All,

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fleetlab_manifest::object::split_api_version;
 use fleetlab_manifest::schema;
 use fleetlab_render::helm::KubeVersion;
 use serde::Deserialize;
@@ -47,6 +48,12 @@ struct Served {
     namespaced: bool,
 }
 
+/// The two parts of an API's entry that names a kind.
+fn split_kind(entry: &str) -> Option<(&str, &str)> {
+    let parts = entry.rsplit_once('/');
+    parts.filter(|(_, kind)| kind.starts_with(char::is_uppercase))
+}
+
 impl Discovery {
     pub(super) fn new(kube: Kube) -> Self {
         Self {
@@ -84,6 +91,28 @@ impl Discovery {
     /// A chart's `.Capabilities.APIVersions`: each `group/version`, and each `group/version/Kind`.
     pub async fn api_versions(&self) -> Result<Arc<BTreeSet<String>>, ApiError> {
         self.api_versions.get_or(self.fetch_api_versions()).await
+    }
+
+    /// Each kind that lives in namespaces, at one of its versions.
+    pub async fn namespaced_resources(&self) -> Result<Vec<Resource>, ApiError> {
+        let (mut seen, mut resources) = (BTreeSet::new(), Vec::new());
+        let all = self.api_versions().await?;
+        for (api_version, kind) in all.iter().filter_map(|entry| split_kind(entry)) {
+            if seen.insert((split_api_version(api_version).0, kind)) {
+                let resource = self.resource(api_version, kind).await?;
+                resources.extend(resource.filter(|resource| resource.namespaced));
+            }
+        }
+        Ok(resources)
+    }
+
+    /// A version at which a kind of this group is served.
+    pub async fn version_of(&self, group: &str, kind: &str) -> Result<Option<String>, ApiError> {
+        let all = self.api_versions().await?;
+        let mut kinds = all.iter().filter_map(|entry| split_kind(entry));
+        let found =
+            kinds.rfind(|(version, each)| (split_api_version(version).0, *each) == (group, kind));
+        Ok(found.map(|(api_version, _)| api_version.to_owned()))
     }
 
     /// Call this after writing a CRD.

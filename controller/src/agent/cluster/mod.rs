@@ -45,8 +45,27 @@ pub struct Declared {
 pub type Identity<'a> = (&'a str, &'a str, &'a Key);
 
 impl Declared {
+    fn new(kind: Rc<Kind>, object: &Rc<Manifest>, default_namespace: &str) -> Self {
+        let namespace = match object["metadata"]["namespace"].as_str() {
+            _ if !kind.resource.namespaced => "",
+            None | Some("") => default_namespace,
+            Some(namespace) => namespace,
+        };
+        Self {
+            key: Key::new(namespace, object::name(object)),
+            kind,
+            object: object.clone(),
+        }
+    }
+
     pub fn identity(&self) -> Identity<'_> {
         self.kind.identify(&self.key)
+    }
+
+    pub fn is_among(&self, others: &[&Self]) -> bool {
+        others
+            .iter()
+            .any(|other| other.identity() == self.identity())
     }
 }
 
@@ -110,18 +129,24 @@ impl Cluster {
         let kind = self
             .kind(object::api_version(object), object::kind(object))
             .await?;
-        Ok(kind.map(|kind| {
-            let namespace = match object["metadata"]["namespace"].as_str() {
-                _ if !kind.resource.namespaced => "",
-                None | Some("") => default_namespace,
-                Some(namespace) => namespace,
-            };
-            Declared {
-                key: Key::new(namespace, object::name(object)),
-                kind,
-                object: object.clone(),
-            }
-        }))
+        Ok(kind.map(|kind| Declared::new(kind, object, default_namespace)))
+    }
+
+    /// Places an object of an earlier revision, whose kind may have moved on to another version.
+    pub async fn place_stored(
+        &self,
+        object: &Rc<Manifest>,
+        default_namespace: &str,
+    ) -> Result<Option<Declared>, ApiError> {
+        if let Some(placed) = self.try_place(object, default_namespace).await? {
+            return Ok(Some(placed));
+        }
+        let (group, name) = (object::group(object), object::kind(object));
+        let Some(api_version) = self.discovery.version_of(group, name).await? else {
+            return Ok(None);
+        };
+        let kind = self.kind(&api_version, name).await?;
+        Ok(kind.map(|kind| Declared::new(kind, object, default_namespace)))
     }
 
     /// Places an object that is about to be written.

@@ -3,6 +3,8 @@
 pub mod kstatus;
 
 use fleetlab_manifest::object;
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use crate::api::Readiness;
@@ -71,7 +73,7 @@ pub fn unreadiness(live: &Value) -> Option<String> {
 pub fn readiness(live: &Value) -> Readiness {
     let mut verdict = Verdict::default();
     verdict.take_own_summary(live);
-    verdict.take_conditions(live);
+    verdict.take_conditions(&with_annotated_conditions(live));
     verdict.take_phase(live);
     verdict.take_progress(live);
     let Readiness { state, .. } = &mut verdict.0;
@@ -233,6 +235,26 @@ impl<'a> Condition<'a> {
             _ => None,
         }
     }
+}
+
+/// Rancher keeps the status of a kind that has none in an annotation.
+fn with_annotated_conditions(live: &Value) -> Cow<'_, Value> {
+    let annotated = fleetlab_manifest::object::annotation(live, "cattle.io/status")
+        .and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let Some(more) = annotated
+        .as_ref()
+        .and_then(|status| status["conditions"].as_array())
+    else {
+        return Cow::Borrowed(live);
+    };
+    let own = live["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let all = own.chain(more).cloned().collect();
+    let mut live = live.clone();
+    fleetlab_manifest::object::map_at(&mut live, &["status"]).insert("conditions".into(), all);
+    Cow::Owned(live)
 }
 
 fn conditions(live: &Value) -> impl Iterator<Item = Condition<'_>> {

@@ -54,7 +54,10 @@ impl Helm<'_> {
             .prepare(&record)
             .await
             .context("unable to build kubernetes objects from release manifest")?;
-        if !self.options.helm().take_ownership {
+        let mut adopted = Vec::new();
+        if self.options.helm().take_ownership {
+            adopted = self.adopted(&targets, &[]).await?;
+        } else {
             ownership::check(&self.kube, &targets, &self.release)
                 .await
                 .context("unable to continue with install")?;
@@ -78,7 +81,7 @@ impl Helm<'_> {
         match self.make_revision(history, record, &step).await {
             Err(error) if self.options.helm().atomic && history.next_revision() > revision => {
                 let undone = async {
-                    self.uninstall(history).await?;
+                    self.uninstall(history, self.to_spare(&adopted)).await?;
                     history.purge(&self.kube).await
                 };
                 undone.await.map_err(|second| {

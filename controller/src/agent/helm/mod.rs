@@ -26,7 +26,7 @@ use jiff::Timestamp;
 pub use chart::{Charts, StoredChart};
 pub use history::{History, has_neighbours, survey};
 pub use origin::{Origin, Stamp};
-pub use ownership::mark;
+pub use ownership::{MANAGED_BY, RELEASE_NAME, blames, mark};
 pub use record::{Record, Status, release_values};
 
 use super::cluster::{Cluster, Declared};
@@ -83,7 +83,7 @@ impl<'a> Helm<'a> {
         };
         match last.info.status {
             Status::Uninstalling => {
-                self.uninstall(history).await?;
+                self.uninstall(history, &[]).await?;
                 history.purge(&self.kube).await?;
                 return Ok(false);
             }

@@ -49,12 +49,41 @@ impl Helm<'_> {
             for object in record.contents.objects()? {
                 placed.extend(
                     self.cluster()
-                        .try_place(object, &self.release.namespace)
+                        .place_stored(object, &self.release.namespace)
                         .await?,
                 );
             }
         }
         Ok(placed)
+    }
+
+    /// Under `atomic`, those of `targets` that exist already though no earlier revision has them.
+    pub(super) async fn adopted<'t>(
+        &self,
+        targets: &'t [Declared],
+        previous: &[Declared],
+    ) -> Result<Vec<&'t Declared>> {
+        let mut adopted = Vec::new();
+        if self.options.helm().atomic {
+            let own: BTreeSet<_> = previous.iter().map(Declared::identity).collect();
+            for target in targets
+                .iter()
+                .filter(|target| !own.contains(&target.identity()))
+            {
+                if target.kind.get(&self.kube, &target.key).await?.is_some() {
+                    adopted.push(target);
+                }
+            }
+        }
+        Ok(adopted)
+    }
+
+    /// What the undoing of a failed revision must not delete.
+    pub(super) fn to_spare<'t>(&self, adopted: &'t [&'t Declared]) -> &'t [&'t Declared] {
+        match adopted.is_empty() || self.profile().has(Quirk::AtomicDeletesAdopted) {
+            true => &[],
+            false => adopted,
+        }
     }
 
     /// Writes `targets` kind by kind, and then deletes what only `previous` has.

@@ -7,12 +7,15 @@ use serde_json::Value;
 use crate::agent::cluster::Declared;
 use crate::runtime::{Key, Kube};
 
-const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+/// The label of an object that a release has written.
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// The annotation that names the release.
+pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
 fn marks(release: &Key) -> [(&'static str, &'static str, &str); 3] {
     [
-        ("labels", "app.kubernetes.io/managed-by", "Helm"),
+        ("labels", MANAGED_BY, "Helm"),
         ("annotations", RELEASE_NAME, &release.name),
         ("annotations", RELEASE_NAMESPACE, &release.namespace),
     ]
@@ -32,6 +35,19 @@ pub fn mark(metadata: &mut Value, release: &Key) {
 pub fn is_marked(live: &Value, release: &Key) -> bool {
     object::annotation(live, RELEASE_NAME) == Some(&release.name)
         && object::annotation(live, RELEASE_NAMESPACE) == Some(&release.namespace)
+}
+
+/// Whether a refusal by [`check`], of the release `refused`, is about an object of `owner`.
+pub fn blames(message: &str, refused: &Key, owner: &Key) -> bool {
+    let mut pairs = marks(refused).into_iter().zip(marks(owner));
+    pairs.all(|((_, key, wanted), (.., found))| match wanted == found {
+        true => !message.contains(key),
+        false => message.contains(&mismatch(key, wanted, found)),
+    })
+}
+
+fn mismatch(key: &str, wanted: &str, found: &str) -> String {
+    format!("key {key:?} must equal {wanted:?}: current value is {found:?}")
 }
 
 /// Fails if one of the objects exists, and is not marked as the release's.
@@ -55,9 +71,7 @@ pub async fn check(kube: &Kube, objects: &[Declared], release: &Key) -> Result<(
             .filter_map(|(sort, key, wanted)| {
                 let fault = match live["metadata"][sort][key].as_str() {
                     Some(found) if found == wanted => return None,
-                    Some(found) => {
-                        format!("key {key:?} must equal {wanted:?}: current value is {found:?}")
-                    }
+                    Some(found) => mismatch(key, wanted, found),
                     None => format!("missing key {key:?}: must be set to {wanted:?}"),
                 };
                 Some(format!(

@@ -7,11 +7,12 @@ use super::method::Purpose;
 use super::objects::is_kept;
 use super::write::Writer;
 use super::{Helm, History, Record, Status};
+use crate::agent::cluster::Declared;
 
 impl Helm<'_> {
-    /// Deletes the release's objects. Its records are left for [`History::purge`], so that an agent
+    /// Deletes the release's objects, but for the `spared`. Its records are left for [`History::purge`], so that an agent
     /// that dies while cleaning up still finds them.
-    pub async fn uninstall(&self, history: &mut History) -> Result<()> {
+    pub async fn uninstall(&self, history: &mut History, spared: &[&Declared]) -> Result<()> {
         let Some(mut last) = history
             .last()
             .filter(|last| last.info.status != Status::Uninstalled)
@@ -36,7 +37,7 @@ impl Helm<'_> {
         history
             .update(&self.kube, last.revision, self.now(), announce)
             .await?;
-        objects.retain(|declared| !is_kept(&declared.object));
+        objects.retain(|declared| !is_kept(&declared.object) && !declared.is_among(spared));
         objects.sort_by(|a, b| {
             uninstall_rank(&a.kind.resource.kind).cmp(&uninstall_rank(&b.kind.resource.kind))
         });

@@ -39,10 +39,13 @@ impl Helm<'_> {
         {
             step.needs_no_write = in_sync;
         }
+        let adopted = self.adopted(&targets, &previous).await?;
         let revision = history.next_revision();
         match self.make_revision(history, record, &step).await {
             Err(error) if self.options.helm().atomic && history.next_revision() > revision => {
-                Err(self.undo_upgrade(history, &targets, error).await)
+                let (mut written, spared) = (targets.clone(), self.to_spare(&adopted));
+                written.retain(|target| !target.is_among(spared));
+                Err(self.undo_upgrade(history, &written, error).await)
             }
             outcome => outcome.map(|()| targets.clone()),
         }

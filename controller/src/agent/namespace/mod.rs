@@ -1,16 +1,17 @@
-//! The release's namespace: checking, creating and deleting it.
+//! The release's namespace: checking and creating it.
 
+mod deletion;
 pub mod keys;
 
 use anyhow::{Context, Result, ensure};
-use fleetlab_plan::quirk::Quirk;
 use fleetlab_plan::spec::BundleDeploymentOptions;
 use serde_json::{Value, json};
 
 use super::helm::{self, Helm};
 use super::pass::Pass;
-use crate::api::{Namespace, names};
-use crate::runtime::{Key, Kube, Propagation};
+use crate::api::Namespace;
+use crate::runtime::{Key, Kube};
+pub use deletion::delete_if_unused;
 
 /// On a namespace that an agent created: that agent's own namespace.
 const CREATED_BY: &str = "fleet.cattle.io/created-by-agent";
@@ -82,30 +83,4 @@ async fn create(pass: &Pass<'_>, kube: &Kube, key: &Key, mut metadata: Value) ->
 fn manifest(key: &Key, mut metadata: Value) -> Value {
     metadata["name"] = json!(key.name);
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
-}
-
-/// `deleteNamespace`: deletes the namespace if this agent created it and no other release uses it.
-pub async fn delete_if_unused(pass: &Pass<'_>, helm: &Helm<'_>) -> Result<()> {
-    let (agent, name) = (pass.agent, &helm.release.namespace);
-    let key = Key::global(name);
-    let Some(Namespace { metadata, .. }) = pass.downstream.get(&key).await? else {
-        return Ok(());
-    };
-    let is_spared = names::is_protected_namespace(name)
-        || metadata.annotations.get(CREATED_BY) != Some(&agent.config.agent_namespace)
-        || agent
-            .deployments
-            .all()
-            .iter()
-            .any(|deployment| deployment.spec.options.release_namespace() == name)
-        || agent.cluster.has_monitored_objects_in(name)
-        || helm::has_neighbours(&pass.downstream, &helm.release).await?
-        || pass.has(Quirk::DeleteNamespaceOnManagement);
-    if !is_spared {
-        helm.kube
-            .of::<Namespace>(&key)
-            .delete_with(Propagation::Background, Some(&metadata.uid))
-            .await?;
-    }
-    Ok(())
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::api::names::label;
+use crate::api::names::{self, label};
 use crate::api::{BundleDeployment, ConfigMapData, SecretData};
 use crate::manager::Manager;
 use crate::manager::members::Member;
@@ -122,9 +122,12 @@ impl Manager {
         namespace: &str,
         deployments: &[Rc<BundleDeployment>],
     ) -> Result<(), ApiError> {
-        let kept: BTreeSet<_> = deployments
-            .iter()
-            .flat_map(|deployment| needed(&deployment.spec))
+        let specs = || deployments.iter().map(|deployment| &deployment.spec);
+        let values: Vec<_> = specs()
+            .map(|spec| names::values_secret(&spec.values_hash))
+            .collect();
+        let kept: BTreeSet<_> = (specs().flat_map(needed))
+            .chain(values.iter().map(|name| ("secret".to_owned(), &**name)))
             .collect();
         self.sweep::<ConfigMapData>(kube, namespace, &kept).await?;
         self.sweep::<SecretData>(kube, namespace, &kept).await

@@ -3,6 +3,7 @@
 mod copies;
 mod plan;
 mod rollout;
+mod secret_values;
 mod status;
 
 use std::collections::BTreeSet;

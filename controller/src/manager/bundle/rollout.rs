@@ -197,6 +197,8 @@ impl Manager {
             helm_chart_options: bundle.spec.helm_op_options.clone(),
             ..spec
         };
+        self.put_secret_values(kube, bundle, member, wanted, &mut spec)
+            .await?;
         spec.downstream_resources_generation = self
             .put_copies(kube, &bundle.metadata.namespace, member, &spec)
             .await?;
@@ -233,7 +235,7 @@ impl Manager {
             })?;
             return Ok(false);
         }
-        Ok(copies::needed(&spec).next().is_none())
+        Ok(copies::needed(&spec).next().is_none() && spec.values_hash.is_empty())
     }
 }
 

@@ -82,7 +82,7 @@ impl Manager {
         repo: &GitRepo,
         request: &ChartRequest,
     ) -> anyhow::Result<Credentials> {
-        let credentials = match &*repo.spec.helm_secret_name_for_paths {
+        let mut credentials = match &*repo.spec.helm_secret_name_for_paths {
             "" => self
                 .credentials(&repo.metadata.namespace, &repo.spec.helm_secret_name)
                 .context("failed to look up helmSecretName")?,
@@ -90,11 +90,11 @@ impl Manager {
                 .path_credentials(&repo.key().sibling(name), &request.folder)
                 .context("failed to look up helmSecretNameForPaths")?,
         };
-        Ok(if request.authenticate {
-            credentials
-        } else {
-            credentials.anonymous()
-        })
+        if !request.authenticate {
+            credentials = credentials.anonymous();
+        }
+        credentials.insecure_skip_verify |= repo.spec.insecure_skip_tls_verify;
+        Ok(credentials)
     }
 
     fn path_credentials(&self, key: &Key, folder: &str) -> anyhow::Result<Credentials> {

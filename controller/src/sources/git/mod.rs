@@ -6,6 +6,7 @@ pub(super) mod pack;
 pub(super) mod snapshot;
 mod submodules;
 
+pub use fleetlab_plan::names::without_login;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
@@ -171,26 +172,6 @@ pub fn local_tree(objects: std::path::PathBuf, commit: &str) -> Result<Rc<dyn Tr
         &objects::Objects::at(objects),
         parse_id(commit)?,
     )?))
-}
-
-/// A URL without the user name and password that it may hold, for messages.
-pub fn without_login(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else {
-        return url.to_owned();
-    };
-    let authority = rest
-        .split_once('/')
-        .map_or(rest, |(authority, _)| authority);
-    // What is no port is the start of a password with a `/` that was not escaped.
-    let is_cut_short = !authority.contains(['@', '['])
-        && authority
-            .split_once(':')
-            .is_some_and(|(_, port)| port.parse::<u16>().is_err());
-    let login = if is_cut_short { rest } else { authority };
-    format!(
-        "{scheme}://{}",
-        &rest[login.rfind('@').map_or(0, |at| at + 1)..]
-    )
 }
 
 pub(super) fn parse_id(hex: &str) -> Result<ObjectId> {

@@ -23,6 +23,8 @@ use connection::{Connection, Depth, Update};
 
 /// How many commits of one repository a controller keeps.
 const KEPT_COMMITS: usize = 8;
+/// Each new credential makes a repository a new one, and one that was dropped is fetched again.
+const KEPT_REPOSITORIES: usize = 256;
 
 pub(super) struct Remote<'a> {
     pub shared: &'a Shared,
@@ -164,14 +166,16 @@ impl Remote<'_> {
     fn keep(&self, fetched: TempDir, commit: ObjectId) -> Result<PathBuf> {
         let repository = self.folder();
         if self.shared.cache.mode == Mode::Controller {
-            let mut kept = kept_commits(&repository);
-            kept.sort_by_cached_key(|(_, path)| {
-                fs::metadata(path).and_then(|folder| folder.modified()).ok()
-            });
-            for (_, path) in kept.iter().rev().skip(KEPT_COMMITS - 1) {
-                // Another thread may be removing it too.
-                let _ = fs::remove_dir_all(path);
-            }
+            let commits = kept_commits(&repository).into_iter().map(|(_, path)| path);
+            remove_oldest(commits.collect(), KEPT_COMMITS - 1);
+            let siblings = fs::read_dir(repository.join(".."))
+                .into_iter()
+                .flatten()
+                .flatten();
+            remove_oldest(
+                siblings.map(|entry| entry.path()).collect(),
+                KEPT_REPOSITORIES,
+            );
         }
         let folder = repository.join(commit.to_string());
         match fs::rename(fetched.path(), &folder) {
@@ -190,6 +194,14 @@ impl Remote<'_> {
         work: impl FnOnce(&mut Connection) -> Result<T>,
     ) -> Result<T> {
         work(&mut Connection::open(self, service)?)
+    }
+}
+
+fn remove_oldest(mut folders: Vec<PathBuf>, kept: usize) {
+    folders.sort_by_cached_key(|path| fs::metadata(path).and_then(|folder| folder.modified()).ok());
+    for folder in folders.iter().rev().skip(kept) {
+        // Another thread may be removing it too.
+        let _ = fs::remove_dir_all(folder);
     }
 }
 
