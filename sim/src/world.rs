@@ -14,7 +14,7 @@ use crate::{
     builtin::{self, Task},
     catalog::Definitions,
     journal::Journal,
-    server::{ClusterState, Server},
+    server::{ClusterState, Precedents, Server},
     storage::Pool,
 };
 
@@ -40,6 +40,7 @@ pub(crate) struct Shared {
     pub faults_are_paused: bool,
     pub last_fault: Option<Duration>,
     pub pool: Pool,
+    pub precedents: Precedents,
     pub definitions: Definitions,
     /// When, on which cluster, and what.
     pub timers: BTreeSet<(Duration, usize, Task)>,
@@ -80,6 +81,7 @@ impl Shared {
             faults_are_paused: false,
             last_fault: None,
             pool: Pool::default(),
+            precedents: Precedents::default(),
             definitions: Definitions::default(),
             timers: BTreeSet::new(),
             authority: String::new(),

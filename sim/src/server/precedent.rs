@@ -153,12 +153,12 @@ impl Server<'_> {
 
     fn precedents(&mut self) -> &mut Precedents {
         let second = self.now().as_second();
-        if self.shared.pool.precedents.second != second {
-            self.shared.pool.precedents = Precedents {
+        if self.shared.precedents.second != second {
+            self.shared.precedents = Precedents {
                 second,
                 ..Precedents::default()
             };
         }
-        &mut self.shared.pool.precedents
+        &mut self.shared.precedents
     }
 }

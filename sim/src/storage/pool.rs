@@ -56,7 +56,6 @@ impl Text {
 pub(crate) struct Pool {
     #[expect(clippy::disallowed_types, reason = "nothing depends on its order")]
     chunks: std::collections::HashSet<Arc<[u8]>, foldhash::fast::FixedState>,
-    pub precedents: crate::server::Precedents,
     bytes: usize,
     bytes_after_sweep: usize,
 }
