@@ -97,6 +97,5 @@ Feature: Custom resource definitions in a bundle
             - {name: v1, served: false, storage: false, schema: {openAPIV3Schema: {type: object}}}
             - {name: v2, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
         """
-      And the agent on cluster "oslo" restarts
       When I delete GitRepo "lockers"
       Then on cluster "oslo", Locker "front" does not exist

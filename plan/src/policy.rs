@@ -248,6 +248,7 @@ fn matched<'a>(
         tried.push(text);
     }
     listed(field, value, tried.into_iter())
+        .map_err(|refused| refusal(refused.message.replace(value, &shown)))
 }
 
 #[cfg(test)]
@@ -259,11 +260,7 @@ mod tests {
         let allowed = "https://git.corp/.*".to_owned();
         let patterns = [Pattern::Whole(&allowed)].into_iter();
         let refusal = matched("repo", "http://kim:swordfish@git.test/shop", patterns).unwrap_err();
-        assert!(
-            refusal
-                .message
-                .contains("disallowed repo http://git.test/shop"),
-            "{refusal}"
-        );
+        assert!(refusal.message.contains("repo http://git.test/shop"));
+        assert!(!refusal.message.contains("swordfish"));
     }
 }

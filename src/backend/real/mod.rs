@@ -142,8 +142,13 @@ impl RealBackend {
         if let Some(reason) = self.find(|_, object| self.lab.cannot_handle(object)) {
             return Err(Skip(reason).into());
         }
-        let local = ClusterId::management().namespace();
-        if self.any(|id, _| id.kind == "BundleDeployment" && id.namespace == local) {
+        // Stock Fleet makes no deployment for a cluster until its agent has registered.
+        let local = ClusterId::management();
+        let (workspace, namespace) = (&local.0.namespace, local.namespace());
+        if self.any(|id, _| {
+            id.kind == "Bundle" && id.namespace == *workspace
+                || id.kind == "BundleDeployment" && id.namespace == namespace
+        }) {
             self.start_local_agent().await?;
         }
         Ok(())
@@ -157,7 +162,13 @@ impl RealBackend {
             "Namespace" => object["status"]["phase"] == "Terminating",
             _ => false,
         };
-        if self.any(is_unanswered) {
+        // Stock Fleet looks at a dependency again only after 15 seconds.
+        let awaits_dependency = |id: &ObjectId, object: &Value| {
+            id.kind == "BundleDeployment"
+                && object["spec"]["dependsOn"].is_array()
+                && object["status"]["appliedDeploymentID"] != object["spec"]["deploymentID"]
+        };
+        if self.any(is_unanswered) || self.lab.is_stock() && self.any(awaits_dependency) {
             LONGEST_DEFAULT
         } else if self.any(is_work) {
             self.lab.quiet_window()

@@ -76,6 +76,11 @@ impl Kind {
         self.link.get() == Link::Current && self.version(key).is_some()
     }
 
+    /// Whether the watch fails, as it does once this version of the kind is served no more.
+    pub(super) fn is_out_of_reach(&self) -> bool {
+        self.link.get() == Link::Broken
+    }
+
     /// The latest version of the object that the agent has heard of, unless it is gone.
     pub fn version(&self, key: &Key) -> Option<u64> {
         self.objects.borrow().get(key)?.version

@@ -138,10 +138,17 @@ impl Cluster {
         object: &Rc<Manifest>,
         default_namespace: &str,
     ) -> Result<Option<Declared>, ApiError> {
-        if let Some(placed) = self.try_place(object, default_namespace).await? {
+        let (group, name) = (object::group(object), object::kind(object));
+        if let Some(placed) = self.try_place(object, default_namespace).await?
+            && (!placed.kind.is_out_of_reach()
+                || (self
+                    .discovery
+                    .resource(object::api_version(object), name)
+                    .await?)
+                    .is_some())
+        {
             return Ok(Some(placed));
         }
-        let (group, name) = (object::group(object), object::kind(object));
         let Some(api_version) = self.discovery.version_of(group, name).await? else {
             return Ok(None);
         };
