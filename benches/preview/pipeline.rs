@@ -74,7 +74,8 @@ async fn management_cluster() -> anyhow::Result<Served> {
     let resource =
         |group, version, kind| ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
     let owner = PatchParams::apply("bench");
-    let workspace = json!({"apiVersion": "v1", "kind": "Namespace"});
+    let workspace =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "fleet-default"}});
     Api::<DynamicObject>::all_with(hub.client(), &resource("", "v1", "Namespace"))
         .patch("fleet-default", &owner, &Patch::Apply(workspace))
         .await?;
