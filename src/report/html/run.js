@@ -3,12 +3,13 @@
 const byId = (id) => document.getElementById(id);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const scenarios = all(".scenario");
+const pointers = new Map(all(".pointer").map((pointer) => [byId(pointer.hash.slice(1)), pointer]));
 const searchableTexts = new Map();
 
 /** A scenario is also found by its feature and rule. */
 function searchable(scenario) {
   if (!searchableTexts.has(scenario)) {
-    const row = document.querySelector(`.pointer[href="#${scenario.id}"]`) ?? scenario;
+    const row = pointers.get(scenario) ?? scenario;
     const headings = [".feature", ".rule"].map((outer) => row.closest(outer)?.firstElementChild);
     const parts = [...headings, ...all("summary, .text", scenario)];
     searchableTexts.set(scenario, parts.map((part) => part?.textContent).join(" ").toLowerCase());
@@ -27,7 +28,7 @@ function applyFilters() {
       (!query || matches(searchable(scenario)))
     );
   }
-  for (const pointer of all(".pointer")) pointer.hidden = byId(pointer.hash.slice(1)).hidden;
+  for (const [scenario, pointer] of pointers) pointer.hidden = scenario.hidden;
   for (const section of all(".rule, .feature, #failures, #features")) {
     section.hidden = !section.querySelector(":is(.scenario, .pointer):not([hidden])");
   }

@@ -2,6 +2,7 @@
 
 const MANAGEMENT = "local";
 const MOST_MOMENTS = 60;
+const LANES_IN_VIEW = 10;
 const MARKS_AT_FIRST = 15;
 const MARKS_AT_ONCE = 200;
 const VERBS = { create: ["+", "created"], update: ["~", "changed"], delete: ["−", "deleted"] };
@@ -26,6 +27,8 @@ function timeline(writes, steps) {
         lanes.get(cluster)[column] = cell;
       }
     });
+    // Among many, the clusters on which something happened last are the likeliest to matter.
+    const lateness = (cluster) => (lanes.size > LANES_IN_VIEW ? lanes.get(cluster).length : 0);
     const stepHeading = (own) => element("th", { className: "step", colSpan: own.length, scope: "colgroup", title: stepOf(own[0][0]) }, stepOf(own[0][0]));
     const time = ([first]) => element("th", { className: "moment", scope: "col" }, clock(first.millis));
     const markOf = (write) => {
@@ -49,7 +52,7 @@ function timeline(writes, steps) {
         element("tr", {}, element("td"), [...Map.groupBy(moments, ([first]) => first.step).values()].map(stepHeading)),
         element("tr", {}, element("td"), moments.map(time)),
       ],
-      rows: [...lanes].sort(([a], [b]) => (b === MANAGEMENT) - (a === MANAGEMENT) || byName(a, b)),
+      rows: [...lanes].sort(([a], [b]) => (b === MANAGEMENT) - (a === MANAGEMENT) || lateness(b) - lateness(a) || byName(a, b)),
       draw: ([cluster, cells]) =>
         element("tr", {},
           element("th", { scope: "row" }, cluster === MANAGEMENT ? "management" : cluster),

@@ -99,7 +99,7 @@ fn row(mut write: Write, marks: &[Mark], mask: &Mask, show_secrets: bool) -> Row
             () => shortened(&mask.apply(&value.to_string())),
         };
         let [before, after] = [&change.before, &change.after].map(|side| side.as_ref().map(show));
-        (change.path.clone(), before, after)
+        (mask.apply(&change.path), before, after)
     };
     Row {
         millis: write.time.as_millis(),
