@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use cucumber::gherkin::tagexpr::TagOperation;
 use cucumber::tag::Ext;
 use regex::Regex;
@@ -149,11 +149,14 @@ fn files(paths: &[String]) -> anyhow::Result<Files> {
     if paths.is_empty() {
         let here = std::env::current_dir()?;
         for folder in Project::find(&here)?.features() {
-            gather(
-                folder.strip_prefix(&here).unwrap_or(&folder),
-                None,
-                &mut files,
-            )?;
+            let folder = folder.strip_prefix(&here).unwrap_or(&folder);
+            ensure!(
+                folder.exists(),
+                "there is no folder {}: put .feature files in one, name them in the command, \
+                 or let `fleetlab init` write a first one",
+                folder.display()
+            );
+            gather(folder, None, &mut files)?;
         }
     }
     for text in paths {

@@ -11,6 +11,12 @@ const DEPLOYS: &str =
     "When I deploy repository \"shop\" to every cluster\nThen GitRepo \"shop\" is Ready\n";
 
 #[test]
+fn a_folder_without_features_is_told_how_to_get_one() {
+    let run = Sandbox::new().run(&["test"]);
+    run.expect(2, &["there is no folder features", "`fleetlab init`"]);
+}
+
+#[test]
 fn broken_gherkin() {
     scenario("Then Cluster \"dev\" exists\nwhat now\n")
         .expect(1, &["features/a.feature:20: cannot read `what now`"]);

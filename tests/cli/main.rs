@@ -2,9 +2,13 @@
 
 mod accidents;
 mod bad_input;
+mod coverage;
+mod docs;
+mod editors;
 mod failures;
 mod helm;
 mod manager;
+mod own_steps;
 mod previews;
 mod reference;
 mod reports;
