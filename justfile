@@ -54,3 +54,9 @@ differential kubeconfig seeds="0..10000":
 # Fuzz the parsers, for this long each
 fuzz seconds="600":
     for target in yaml version template kustomize; do cargo run -p fleetlab-render --example fuzz -- "$target" {{ seconds }} || exit; done
+
+# Hunt for races: a fault at each write, chaos, and generated scenarios
+soak seeds="1000" generated="100000":
+    {{ fleetlab }} test --sweep
+    {{ fleetlab }} test --chaos --seeds {{ seeds }}
+    {{ fleetlab }} test --generate {{ generated }}

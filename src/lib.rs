@@ -27,6 +27,7 @@
 pub mod backend;
 pub mod cli;
 pub mod feature;
+pub mod hunt;
 pub mod preview;
 pub mod project;
 pub mod report;

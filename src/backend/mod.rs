@@ -4,6 +4,7 @@ mod history;
 pub mod kind;
 pub mod local;
 pub mod management;
+mod mishap;
 pub mod real;
 mod sim;
 
@@ -21,7 +22,8 @@ use jiff::Timestamp;
 
 use crate::report::Mask;
 pub use history::{History, Version, Write};
-pub use sim::SimBackend;
+pub use mishap::{Cue, Mishap, Party, Spell, Trouble};
+pub use sim::{Invariant, SimBackend, Violation};
 
 /// The workspace of a Cluster, or of another object of Fleet's, that names none.
 pub const DEFAULT_WORKSPACE: &str = "fleet-default";
@@ -90,18 +92,8 @@ pub enum Fault {
     RestartController(Option<Settings>),
     /// Kills a cluster's agent and starts it again.
     RestartAgent(ClusterId),
-    /// Restarts an agent once it has next written to an object, before it sees the answer.
-    KillAgentAfterWrite {
-        agent: ClusterId,
-        cluster: ClusterId,
-        object: ObjectId,
-    },
-    /// Answers the controllers' next write to an object with an error.
-    FailNextWrite {
-        cluster: ClusterId,
-        object: ObjectId,
-        code: u16,
-    },
+    /// One that needs no step to end it.
+    Mishap(Mishap),
     /// Makes the pods of an image crash, or run.
     Image {
         cluster: ClusterId,
@@ -213,6 +205,11 @@ pub trait Backend {
     /// Whether the order of events is the same in every run, so that a race can be checked.
     fn is_deterministic(&self) -> bool;
 
+    /// The simulator, if that is what this is.
+    fn simulated(&self) -> Option<&SimBackend> {
+        None
+    }
+
     /// Whether the controller is stock Fleet itself, and not fleetlab's.
     fn is_stock(&self) -> bool {
         false
@@ -255,6 +252,6 @@ fn private_folder_in(prefix: &str, parent: &std::path::Path) -> std::io::Result<
 }
 
 /// A panic has failed its scenario already, and the report still needs the state.
-fn lock<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
     state.lock().unwrap_or_else(PoisonError::into_inner)
 }

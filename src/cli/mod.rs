@@ -1,6 +1,7 @@
 //! The command line: one file per command.
 
 mod completions;
+mod generated;
 mod git_server;
 mod helm;
 mod kustomize;

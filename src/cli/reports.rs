@@ -97,7 +97,7 @@ impl Reports<'_> {
     pub fn refuse(mut self, suite: &Suite, reason: &str) -> anyhow::Result<()> {
         self.coverage = None;
         for case in &suite.cases {
-            self.add(case, skipped(reason), "");
+            self.add(case, Verdict::Skipped(reason.to_owned()).into(), "");
         }
         if let Some(results) = &mut self.results {
             suite
@@ -136,14 +136,4 @@ fn write(path: &Path, text: &str) -> anyhow::Result<()> {
     (path.parent().map_or(Ok(()), fs::create_dir_all))
         .and_then(|()| fs::write(path, text))
         .with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn skipped(reason: &str) -> Outcome {
-    Outcome {
-        verdict: Verdict::Skipped(reason.to_owned()),
-        duration: Default::default(),
-        consulted: Vec::new(),
-        journal: Vec::new(),
-        record: None,
-    }
 }

@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use fleetlab_plan::quirk::Profile;
 
 use super::ProfileArgs;
+use super::generated::Batch;
 use super::reports::ReportArgs;
 use super::venue::VenueArgs;
 use crate::backend::real::{interrupt, progress};
+use crate::hunt::{self, Hunt};
 use crate::report::{self, Reporter};
 use crate::runner::{self, Case, Options, Outcome, Selection, Suite, Verdict};
 use crate::steps::Steps;
@@ -34,11 +36,13 @@ pub struct Args {
     #[command(flatten)]
     venue: VenueArgs,
     /// Check that each scenario fails with the quirks of its @fails-with tags, and with no other
-    #[arg(long, conflicts_with_all = ["ProfileArgs", "VenueArgs"])]
+    #[arg(long, conflicts_with_all = ["ProfileArgs", "VenueArgs", "HuntArgs"])]
     prove_quirks: bool,
     /// Decides the order of events on the simulator
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    #[command(flatten)]
+    hunt: hunt::Args,
     /// List every write that each scenario causes
     #[arg(long)]
     journal: bool,
@@ -53,6 +57,13 @@ pub struct Args {
 pub fn run(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
     args.venue.validate()?;
     args.venue.admit(&args.profile)?;
+    anyhow::ensure!(
+        !(args.hunt.is_given() && args.venue.is_real()),
+        "--seeds, --chaos, --sweep and --generate are for the simulator: leave out --on"
+    );
+    if args.hunt.generate.is_some() {
+        return run_generated(args, steps);
+    }
     if !args.watch {
         return run_once(args, steps);
     }
@@ -62,6 +73,30 @@ pub fn run(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
     );
     let outputs: Vec<_> = args.reports.paths().collect();
     super::watch::repeat(&args.selection.paths, &outputs, || run_once(args, steps))
+}
+
+fn run_generated(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
+    // Their checks expect a controller without quirks, whatever the project runs.
+    let default = Some("fleetlab");
+    let batch = Batch {
+        hunt: &args.hunt,
+        seeds: args.hunt.seeds_from(args.seed),
+        profile: args.profile.resolve(default)?,
+        profile_flags: args.profile.flags(default)?,
+    };
+    let options = Options {
+        seed: args.seed,
+        show_secrets: args.show_secrets,
+        keep_journal: args.journal,
+        ..Options::default()
+    };
+    let jobs = args
+        .jobs
+        .map_or_else(std::thread::available_parallelism, Ok)?;
+    match args.dry_run {
+        true => batch.print(),
+        false => batch.run(steps, &options, jobs),
+    }
 }
 
 fn run_once(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
@@ -104,12 +139,14 @@ fn run_once(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
         .jobs
         .or(args.venue.is_real().then_some(NonZeroUsize::MIN));
     let jobs = jobs.map_or_else(std::thread::available_parallelism, Ok)?;
+    let spare_jobs = NonZeroUsize::new(jobs.get() / cases.len()).unwrap_or(NonZeroUsize::MIN);
+    let hunt = Hunt::new(&args.hunt, steps, spare_jobs);
     runner::in_parallel(
         &cases,
         jobs,
-        |(case, profile)| args.outcome(case, profile, &options),
+        |(case, profile)| args.outcome(&hunt, case, profile, &options),
         |(case, _), outcome| {
-            let flags = args.rerun_flags(case)?;
+            let flags = args.rerun_flags(case, &outcome)?;
             reporter.scenario(&case.scenario, &outcome, &flags)?;
             reports.add(case, outcome, &flags);
             anyhow::Ok(())
@@ -118,7 +155,7 @@ fn run_once(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
 
     let profiles: BTreeSet<_> = cases.iter().map(|(_, profile)| profile.name()).collect();
     let conditions = format!(
-        "as {}{}, on {}, with seed {}, in {:.2} s",
+        "as {}{}, on {}, with {}{}, in {:.2} s",
         Vec::from_iter(profiles).join(" and "),
         if args.prove_quirks {
             " and with each quirk alone"
@@ -126,7 +163,11 @@ fn run_once(args: &Args, steps: &Steps) -> anyhow::Result<ExitCode> {
             ""
         },
         args.venue.name(),
-        args.seed,
+        args.hunt.describe(args.seed),
+        match args.hunt.repeats() {
+            true => format!(", {} runs", hunt.runs()),
+            false => String::new(),
+        },
         started.elapsed().as_secs_f64(),
     );
     let notes = reports.finish(&conditions)?;
@@ -149,7 +190,7 @@ impl Args {
         }
     }
 
-    fn outcome(&self, case: &Case, profile: &Profile, options: &Options) -> Outcome {
+    fn outcome(&self, hunt: &Hunt, case: &Case, profile: &Profile, options: &Options) -> Outcome {
         if self.dry_run || interrupt::has_come() {
             let verdict = Verdict::Skipped(
                 if self.dry_run {
@@ -159,19 +200,13 @@ impl Args {
                 }
                 .to_owned(),
             );
-            Outcome {
-                verdict,
-                duration: Duration::ZERO,
-                consulted: Vec::new(),
-                journal: Vec::new(),
-                record: None,
-            }
+            verdict.into()
         } else if self.prove_quirks {
             runner::prove(case, options)
         } else if self.venue.cross_check {
             self.announce(case, runner::cross_check(case, profile, options))
         } else {
-            self.announce(case, runner::run(case, profile, options))
+            self.announce(case, hunt.run(case, profile, options))
         }
     }
 
@@ -181,24 +216,21 @@ impl Args {
             let text = report::failure(
                 &case.scenario,
                 failure,
-                &self.rerun_flags(case).unwrap_or_default(),
+                &self.rerun_flags(case, &outcome).unwrap_or_default(),
             );
             progress(format_args!("failed: {}\n{text}\n", case.scenario.name));
         }
         outcome
     }
 
-    fn rerun_flags(&self, case: &Case) -> anyhow::Result<String> {
+    fn rerun_flags(&self, case: &Case, outcome: &Outcome) -> anyhow::Result<String> {
         let profile = match self.prove_quirks {
             true => "--prove-quirks".to_owned(),
             false => self
                 .profile
                 .flags(self.venue.default_profile(case.default_profile.as_deref()))?,
         };
-        Ok(format!(
-            "{profile} --seed {}{}",
-            self.seed,
-            self.venue.flags()
-        ))
+        let run = (outcome.replay.clone()).unwrap_or_else(|| format!("--seed {}", self.seed));
+        Ok(format!("{profile} {run}{}", self.venue.flags()))
     }
 }

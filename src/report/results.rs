@@ -107,7 +107,12 @@ impl Results {
             .for_each(|step| hide_in(step, hide));
         let reached = record.durations.len();
         let (status, reason, message, passed) = match &outcome.verdict {
-            Verdict::Passed => (Status::Passed, "", String::new(), scenario.steps.len()),
+            Verdict::Passed => (
+                Status::Passed,
+                "",
+                outcome.notes.join("\n\n"),
+                scenario.steps.len(),
+            ),
             Verdict::Skipped(reason) => {
                 let message = format!("skipped: {reason}");
                 (

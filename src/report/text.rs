@@ -70,6 +70,10 @@ impl Reporter {
                 writeln!(out, "  {} {name}", self.sign(FAILED))?;
             }
         }
+        let notes = outcome.notes.iter().map(|note| format!("note: {note}"));
+        for note in notes {
+            writeln!(out, "{}", indent(&note, 4))?;
+        }
         outcome
             .journal
             .iter()

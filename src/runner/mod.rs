@@ -1,6 +1,7 @@
-//! Runs scenarios: each in a thread and runtime of its own, side by side on all cores.
+//! Runs scenarios: each in a runtime of its own, side by side on all cores.
 
 mod cross_check;
+mod ending;
 mod panics;
 mod play;
 mod prove;
@@ -20,6 +21,7 @@ use crate::backend::{Backend, SimBackend};
 use crate::report::{Mask, Record, Recorder, Recording};
 use crate::world::World;
 pub use cross_check::cross_check;
+pub(crate) use play::Meddler;
 pub use play::play;
 pub use prove::{FAILS_WITH, flaws, prove};
 pub use suite::{Case, Selection, Suite};
@@ -47,6 +49,16 @@ pub struct Options {
     pub keep_clusters: bool,
     /// A step whose failure is no surprise, so that nothing is saved or kept for it.
     pub expected_failure: Option<usize>,
+}
+
+impl Options {
+    /// The same, with another seed.
+    pub fn with_seed(&self, seed: u64) -> Self {
+        Self {
+            seed,
+            ..self.clone()
+        }
+    }
 }
 
 /// How a scenario ended.
@@ -94,35 +106,53 @@ pub struct Outcome {
     pub journal: Vec<String>,
     /// What the reports need, if [`Options::record`] asks for it.
     pub record: Option<Record>,
+    /// The invariants that it broke, unless that is what failed it.
+    pub notes: Vec<String>,
+    /// The flags that repeat this run, if a hunt has chosen it among several.
+    pub replay: Option<String>,
+}
+
+impl From<Verdict> for Outcome {
+    fn from(verdict: Verdict) -> Self {
+        Self {
+            verdict,
+            duration: Duration::ZERO,
+            consulted: Vec::new(),
+            journal: Vec::new(),
+            record: None,
+            notes: Vec::new(),
+            replay: None,
+        }
+    }
 }
 
 /// Runs a scenario as a profile. A panic anywhere in it fails it, and nothing else.
 pub fn run(case: &Case, profile: &Profile, options: &Options) -> Outcome {
-    let (started, profile) = (Instant::now(), profile.fresh());
     let builder = thread::Builder::new()
         .name(case.scenario.place())
         .stack_size(STACK_SIZE);
     let ended = thread::scope(|scope| {
-        let thread = builder.spawn_scoped(scope, || {
-            panics::watching(|| run_here(case, &profile, options))
-        })?;
-        thread
-            .join()
-            .unwrap_or_else(|_| Err(anyhow::anyhow!("the scenario's thread panicked")))
+        let thread = builder.spawn_scoped(scope, || run_with(case, profile, options, &mut ()))?;
+        let panicked = |_| anyhow::anyhow!("the scenario's thread panicked");
+        thread.join().map_err(panicked)
     });
-    let (verdict, journal, record) = ended.unwrap_or_else(|error| {
-        (
-            Failure::outside_steps(format!("{error:#}")),
-            Vec::new(),
-            None,
-        )
-    });
+    ended.unwrap_or_else(|error| Failure::outside_steps(format!("{error:#}")).into())
+}
+
+/// Runs a scenario on this thread, which must have a stack as those of [`in_parallel`] do.
+pub(crate) fn run_with(
+    case: &Case,
+    profile: &Profile,
+    options: &Options,
+    meddler: &mut dyn Meddler,
+) -> Outcome {
+    let (started, profile) = (Instant::now(), profile.fresh());
+    let ended = panics::watching(|| run_here(case, &profile, options, meddler));
+    let outcome = ended.unwrap_or_else(|error| Failure::outside_steps(format!("{error:#}")).into());
     Outcome {
-        verdict,
         duration: started.elapsed(),
         consulted: profile.consulted(),
-        journal,
-        record,
+        ..outcome
     }
 }
 
@@ -130,7 +160,8 @@ fn run_here(
     case: &Case,
     profile: &Profile,
     options: &Options,
-) -> anyhow::Result<(Verdict, Vec<String>, Option<Record>)> {
+    meddler: &mut dyn Meddler,
+) -> anyhow::Result<Outcome> {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     match options.venue {
         Some(_) => runtime.enable_all(),
@@ -140,36 +171,56 @@ fn run_here(
     tokio::task::LocalSet::new().block_on(&runtime, async {
         let backend: Box<dyn Backend> = match &options.venue {
             Some(venue) => Box::new(RealBackend::new(venue.open()?, options.keep_clusters)),
-            None => Box::new(SimBackend::new(profile.clone(), options.seed)?),
+            None => Box::new(SimBackend::new(profile.clone(), options.seed)?.with_invariants()),
         };
         let mut world = World::new(backend, &case.root);
         let mut recorder = Recorder::new(&world, options.record);
         let interrupted = || Verdict::Skipped("interrupted".to_owned());
+        let played = play::play_with(&mut world, case, profile, options, &mut recorder, meddler);
         let mut verdict = tokio::select! {
             biased;
             () = interrupt::comes(), if options.venue.is_some() => interrupted(),
             // Ctrl-C also reaches the child processes, whose death may be noticed first.
-            verdict = play(&mut world, case, profile, options, &mut recorder) => if interrupt::has_come() { interrupted() } else { verdict },
+            verdict = played => if interrupt::has_come() { interrupted() } else { verdict },
         };
         if let (Verdict::Passed, Some(compared)) = (&verdict, options.audit) {
             let audit = crate::preview::audit::audit(&world, profile).await?;
             compared.fetch_add(audit.compared, Ordering::Relaxed);
-            anyhow::ensure!(audit.disagreements.is_empty(), "`render` disagrees:\n{}", audit.disagreements.join("\n"));
+            anyhow::ensure!(
+                audit.disagreements.is_empty(),
+                "`render` disagrees:\n{}",
+                audit.disagreements.join("\n")
+            );
         }
+        let notes = ending::conclude(&mut world, &mut verdict, profile, options, meddler).await;
         let record = recorder.finish(&world, options.show_secrets).await;
         let mask = |world: &World| Mask::new(world, options.show_secrets);
         let mut journal = Vec::new();
         if options.keep_journal {
             let mask = mask(&world);
-            journal = world.backend().journal().iter().map(|line| mask.apply(line)).collect();
+            journal = world
+                .backend()
+                .journal()
+                .iter()
+                .map(|line| mask.apply(line))
+                .collect();
         }
-        let is_surprise = |failure: &Failure| failure.step.is_none() || failure.step != options.expected_failure;
-        let failure = matches!(&verdict, Verdict::Failed(failure) if is_surprise(failure)).then(|| mask(&world));
-        let notes = world.backend_mut().finish(failure.as_ref()).await;
+        let is_surprise =
+            |failure: &Failure| failure.step.is_none() || failure.step != options.expected_failure;
+        let failure = matches!(&verdict, Verdict::Failed(failure) if is_surprise(failure))
+            .then(|| mask(&world));
+        let remains = world.backend_mut().finish(failure.as_ref()).await;
         if let Verdict::Failed(failure) = &mut verdict {
-            failure.message.extend(notes.iter().flat_map(|note| ["\n\n", note]));
+            failure
+                .message
+                .extend(remains.iter().flat_map(|note| ["\n\n", note]));
         }
-        Ok((verdict, journal, record))
+        Ok(Outcome {
+            journal,
+            record,
+            notes,
+            ..verdict.into()
+        })
     })
 }
 
@@ -186,12 +237,14 @@ pub fn in_parallel<T: Sync, R: Send, E>(
         let (sender, results) = mpsc::channel();
         for _ in 0..jobs.get().min(items.len()) {
             let (sender, next, work) = (sender.clone(), &next, &work);
-            scope.spawn(move || {
+            let worker = thread::Builder::new().stack_size(STACK_SIZE);
+            let started = worker.spawn_scoped(scope, move || {
                 let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
                 indices
                     .map_while(|index| Some((index, work(items.get(index)?))))
                     .try_for_each(|done| sender.send(done).ok())
             });
+            started.expect("a thread can be started");
         }
         drop(sender);
         let (mut early, mut due) = (BTreeMap::new(), 0);

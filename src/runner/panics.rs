@@ -27,7 +27,9 @@ pub(super) fn watching<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::R
     });
     IS_WATCHED.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    outcome.unwrap_or_else(|_| Err(anyhow::anyhow!(take().unwrap_or_default())))
+    IS_WATCHED.set(false);
+    let first = take();
+    outcome.unwrap_or_else(|_| Err(anyhow::anyhow!(first.unwrap_or_default())))
 }
 
 /// The first panic since the last call.

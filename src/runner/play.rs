@@ -2,6 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 
+use async_trait::async_trait;
 use fleetlab_plan::quirk::Profile;
 use futures::FutureExt;
 
@@ -12,6 +13,30 @@ use crate::report::{self, Recorder};
 use crate::steps::{Bound, Role};
 use crate::world::World;
 
+/// Takes part in a run, between the scenario's steps.
+#[async_trait(?Send)]
+pub(crate) trait Meddler {
+    /// The fleet has settled, and a step is about to run.
+    fn before(&mut self, _step: &Bound) {}
+
+    /// The step with this index has run.
+    async fn after(&mut self, _index: usize, _world: &mut World) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    /// Whether the scenario goes on though this check is not met.
+    fn excuses(&mut self, _index: usize, _step: &Bound) -> bool {
+        false
+    }
+
+    /// Every step has passed on the simulator, and the fleet has settled.
+    fn finish(&mut self, _world: &World) -> anyhow::Result<()> {
+        Ok(())
+    }
+}
+
+impl Meddler for () {}
+
 /// Starts a world and plays a scenario in it, until it ends or a step fails. The world stays as it is then.
 pub async fn play(
     world: &mut World,
@@ -19,6 +44,17 @@ pub async fn play(
     profile: &Profile,
     options: &Options,
     recorder: &mut Recorder,
+) -> Verdict {
+    play_with(world, case, profile, options, recorder, &mut ()).await
+}
+
+pub(super) async fn play_with(
+    world: &mut World,
+    case: &Case<'_>,
+    profile: &Profile,
+    options: &Options,
+    recorder: &mut Recorder,
+    meddler: &mut dyn Meddler,
 ) -> Verdict {
     if let Err(error) = world.start().await {
         return Failure::outside_steps(format!("{error:#}"));
@@ -41,7 +77,7 @@ pub async fn play(
                 message,
             })
         };
-        let outcome = AssertUnwindSafe(perform(world, step, recorder))
+        let outcome = AssertUnwindSafe(perform(world, index, step, recorder, meddler))
             .catch_unwind()
             .await;
         let (reached, error) = match (panics::take(), outcome) {
@@ -72,22 +108,46 @@ pub async fn play(
 /// An error comes with whether the step itself was reached.
 async fn perform(
     world: &mut World,
+    index: usize,
     step: &Bound<'_>,
     recorder: &mut Recorder,
+    meddler: &mut dyn Meddler,
 ) -> Result<(), (bool, anyhow::Error)> {
     approach(world, step)
         .await
         .map_err(|error| (false, error))?;
     recorder.reach(world, step).await;
     let role = step.definition.role();
+    meddler.before(step);
     let outcome = match role {
-        Role::Check => check(world, step).await,
+        Role::Check => {
+            check(world, step)
+                .await
+                .or_else(|error| match meddler.excuses(index, step) {
+                    true => Ok(()),
+                    false => Err(error),
+                })
+        }
+        Role::Stillness => {
+            pause_faults(world, true);
+            let outcome = step.definition.run(world, &step.args).await;
+            pause_faults(world, false);
+            outcome
+        }
         _ => step.definition.run(world, &step.args).await,
     };
     if matches!(role, Role::Action | Role::Attempt) {
         world.backend_mut().disturb();
     }
-    outcome.map_err(|error| (true, error))
+    outcome.map_err(|error| (true, error))?;
+    (meddler.after(index, world).await).map_err(|error| (false, error))
+}
+
+/// Faults heal before each check, so none strikes during one that takes time.
+pub(super) fn pause_faults(world: &World, paused: bool) {
+    if let Some(backend) = world.backend().simulated() {
+        backend.simulation().pause_faults(paused);
+    }
 }
 
 async fn approach(world: &mut World, step: &Bound<'_>) -> anyhow::Result<()> {

@@ -81,8 +81,21 @@ impl fmt::Display for Repo {
     }
 }
 
+/// The WRITE of a step: one that the controllers are yet to make.
+#[derive(Clone, Debug)]
+pub struct Write {
+    /// Which write to the object, counted from 1.
+    pub nth: u32,
+    /// The object.
+    pub object: ObjectName,
+    /// Its cluster, unless that is the management cluster.
+    pub cluster: Option<String>,
+}
+
 #[derive(Clone, Debug)]
 pub(super) enum Part {
+    Nth(u32),
+    Write(Write),
     Text(String),
     Texts(Vec<String>),
     Number(u32),
@@ -153,6 +166,16 @@ impl Args {
         *self.required(parts!(self, Number).next(), "NUMBER").1
     }
 
+    /// The NTH, counted from 1. It is 1 if the step has none.
+    pub fn nth(&self) -> u32 {
+        parts!(self, Nth).next().map_or(1, |part| *part.1)
+    }
+
+    /// The WRITE, if the step has one.
+    pub fn write(&self) -> Option<&Write> {
+        parts!(self, Write).next().map(|part| part.1)
+    }
+
     /// The TIME.
     pub fn time(&self) -> Duration {
         *self.required(parts!(self, Time).next(), "TIME").1
@@ -161,6 +184,10 @@ impl Args {
     /// The first OBJECT.
     pub fn object(&self) -> &ObjectName {
         self.required(parts!(self, Object).next(), "OBJECT").1
+    }
+
+    pub(super) fn objects(&self) -> impl Iterator<Item = &ObjectName> {
+        parts!(self, Object).map(|part| part.1)
     }
 
     /// The second OBJECT.

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::args::{Args, Body, Clusters};
 use super::phrase::Prefixed;
-use super::{Definition, Steps, Takes};
+use super::{Definition, Role, Steps, Takes};
 use crate::feature::{Attachment, Mistake, Scenario, Step};
 
 const SUGGESTIONS: usize = 3;
@@ -21,6 +21,8 @@ pub struct Bound<'a> {
     pub args: Args,
     /// Whether it skips the settling.
     pub right_away: bool,
+    /// Whether it is a check that a hunt's faults may fairly turn.
+    pub barring_faults: bool,
 }
 
 impl Steps {
@@ -47,10 +49,23 @@ impl Steps {
         }
     }
 
+    /// Binds a step that has no keyword and nothing under it.
+    pub(crate) fn bind_line(&self, text: &str) -> Result<Bound<'_>, Mistake> {
+        let step = Step {
+            keyword: String::new(),
+            text: text.to_owned(),
+            line: 1,
+            in_background: false,
+            attachment: Attachment::None,
+        };
+        self.bind_step(Path::new(""), &step)
+    }
+
     pub(super) fn bind_step(&self, file: &Path, step: &Step) -> Result<Bound<'_>, Mistake> {
         let mistake = |message: String| Mistake::new(file, step.line, message);
         let Prefixed {
             right_away,
+            barring_faults,
             on,
             rest,
         } = Prefixed::new(&step.text);
@@ -65,6 +80,11 @@ impl Steps {
                 "the step `{phrase}` takes no `on …,` prefix"
             )));
         }
+        if barring_faults && definition.role() != Role::Check {
+            return Err(mistake(
+                "only a check of what is there takes the prefix `barring faults,`".into(),
+            ));
+        }
         let args = Args {
             form: form.0.clone(),
             on: on.unwrap_or(Clusters::Management),
@@ -75,6 +95,7 @@ impl Steps {
             definition,
             args,
             right_away,
+            barring_faults,
         })
     }
 

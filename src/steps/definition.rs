@@ -4,6 +4,7 @@ use futures::future::LocalBoxFuture;
 
 use super::args::Args;
 use super::phrase::Form;
+use crate::backend::RELEASE_PREFIX;
 use crate::world::World;
 
 /// How a step takes part in a scenario.
@@ -13,7 +14,7 @@ pub enum Role {
     Action,
     /// Changes a repository's files. Consecutive ones form one commit.
     Edit,
-    /// Lets time pass, and does nothing that the fleet must settle after.
+    /// Lets time pass, or sets a fault up. The fleet need not settle after that in itself.
     Wait,
     /// Only looks. A real backend repeats it until it holds.
     Check,
@@ -72,6 +73,7 @@ pub struct Definition {
     pub(super) note: &'static str,
     pub(super) example: &'static str,
     role: Role,
+    is_about_the_way: fn(&Args) -> bool,
     handler: Box<dyn Handler>,
 }
 
@@ -79,7 +81,8 @@ impl Definition {
     /// Defines a step.
     ///
     /// The phrase is literal words with these parts among them: `"name"` for quoted text,
-    /// `"name"…` for a list of it, `NUMBER`, `TIME`, `STATE`, `OBJECT`, `REPO` and `CLUSTERS`.
+    /// `"name"…` for a list of it, `NUMBER`, `NTH`, `TIME`, `STATE`, `OBJECT`, `WRITE`, `REPO` and
+    /// `CLUSTERS`.
     /// `(a|b)` is a choice, `[a]` is optional, and a leading `ON ` allows `on CLUSTERS, `.
     pub fn new(
         role: Role,
@@ -95,6 +98,7 @@ impl Definition {
             note: "",
             example: "",
             role,
+            is_about_the_way: |_| false,
             handler: Box::new(run),
         }
     }
@@ -112,6 +116,21 @@ impl Definition {
     /// Sets the example: the step without its keyword, then the lines of its doc string or table.
     pub fn example(self, example: &'static str) -> Self {
         Self { example, ..self }
+    }
+
+    /// Says when a check is about the way that the fleet took, and not about where it is. A fault
+    /// may fairly change the way, so a hunt lets such a check fail.
+    pub fn about_the_way(self, when: fn(&Args) -> bool) -> Self {
+        Self {
+            is_about_the_way: when,
+            ..self
+        }
+    }
+
+    /// Helm's records have their revision in their name.
+    pub(crate) fn is_about_the_way(&self, args: &Args) -> bool {
+        (self.is_about_the_way)(args)
+            || args.objects().any(|it| it.name.starts_with(RELEASE_PREFIX))
     }
 
     /// How the step takes part in a scenario.

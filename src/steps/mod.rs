@@ -8,7 +8,7 @@ mod matching;
 mod phrase;
 mod reference;
 
-pub use args::{Args, Clusters, ObjectName, Repo};
+pub use args::{Args, Clusters, ObjectName, Repo, Write};
 pub use bind::Bound;
 pub use definition::{Definition, Role, Takes};
 

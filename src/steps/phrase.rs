@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::args::{Clusters, ObjectName, Part, Repo};
+use super::args::{Clusters, ObjectName, Part, Repo, Write};
 
 const QUOTES: [(char, &[char]); 5] = [
     ('"', &['"']),
@@ -15,7 +15,11 @@ const QUOTES: [(char, &[char]); 5] = [
 type PartReader = fn(&mut Cursor) -> Option<Part>;
 
 /// Each part's name in a phrase, what it looks like without its quoted text, and its reader.
-const PARTS: [(&str, &str, PartReader); 6] = [
+const PARTS: [(&str, &str, PartReader); 8] = [
+    ("NTH", "2nd", |c| c.nth().map(Part::Nth)),
+    ("WRITE", "the next write to Kind \"\"", |c| {
+        c.write().map(Part::Write)
+    }),
     ("NUMBER", "1", |c| c.number().map(Part::Number)),
     ("TIME", "1 minute", |c| c.time().map(Part::Time)),
     ("STATE", "Ready", |c| c.word().map(Part::Text)),
@@ -104,6 +108,7 @@ fn outline(text: &str) -> String {
 /// A step's text, split after its prefixes.
 pub(super) struct Prefixed<'a> {
     pub right_away: bool,
+    pub barring_faults: bool,
     pub on: Option<Clusters>,
     pub rest: &'a str,
 }
@@ -112,6 +117,7 @@ impl<'a> Prefixed<'a> {
     pub fn new(text: &'a str) -> Self {
         let mut cursor = Cursor(text);
         let right_away = cursor.take("right away, ").is_some();
+        let barring_faults = cursor.take("barring faults, ").is_some();
         let on = cursor.attempt(|cursor| {
             cursor.take("on ")?;
             let clusters = cursor.clusters()?;
@@ -119,6 +125,7 @@ impl<'a> Prefixed<'a> {
         });
         Self {
             right_away,
+            barring_faults,
             on,
             rest: cursor.0,
         }
@@ -161,6 +168,29 @@ impl<'a> Cursor<'a> {
 
     fn number(&mut self) -> Option<u32> {
         self.run_of(|c| c.is_ascii_digit())?.parse().ok()
+    }
+
+    fn nth(&mut self) -> Option<u32> {
+        if self.take("next").is_some() {
+            return Some(1);
+        }
+        let nth = self.number().filter(|nth| *nth > 0)?;
+        let mut endings = ["st", "nd", "rd", "th"].into_iter();
+        endings.find_map(|ending| self.take(ending)).map(|()| nth)
+    }
+
+    fn write(&mut self) -> Option<Write> {
+        self.take("the ")?;
+        let nth = self.nth()?;
+        self.take(" write to ")?;
+        let object = self.object()?;
+        let cluster =
+            self.attempt(|cursor| cursor.take(" on cluster ").and_then(|()| cursor.text()));
+        Some(Write {
+            nth,
+            object,
+            cluster,
+        })
     }
 
     fn time(&mut self) -> Option<Duration> {

@@ -7,6 +7,8 @@ mod docs;
 mod editors;
 mod failures;
 mod helm;
+mod hunting;
+mod invariants;
 mod manager;
 mod own_steps;
 mod previews;

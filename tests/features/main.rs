@@ -1,10 +1,12 @@
 //! Runs `features/` under `cargo test`: a test for each scenario, and one for the proof of its
-//! `@fails-with` tags. The first scenario of each file is also checked to be repeatable.
+//! `@fails-with` tags. The first scenario of each file is also run twice with one seed of chaos.
 //! Every scenario must also end with what `fleetlab render` predicts.
 
+use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
+use fleetlab::hunt::{self, Hunt};
 use fleetlab::report;
 use fleetlab::runner::{self, Case, Options, Outcome, Selection, Suite, Verdict};
 use fleetlab::steps::Steps;
@@ -56,14 +58,24 @@ impl Subject {
         }
     }
 
-    fn is_repeatable(&self) -> Result<(), Failed> {
+    fn survives_chaos_repeatably(&self) -> Result<(), Failed> {
         let options = Options {
-            seed: 7,
+            seed: self.case.scenario.steps.len() as u64,
             keep_journal: true,
             ..Options::default()
         };
+        let chaos = hunt::Args {
+            chaos: true,
+            ..hunt::Args::default()
+        };
+        let hunt = Hunt::new(&chaos, &STEPS, NonZeroUsize::MIN);
         let [first, second] =
-            [(); 2].map(|()| runner::run(&self.case, &Profile::fleetlab(), &options).journal);
+            [(); 2].map(|()| hunt.run(&self.case, &Profile::fleetlab(), &options));
+        if let Verdict::Failed(failure) = &first.verdict {
+            let flags = first.replay.unwrap_or_default();
+            return Err(report::failure(&self.case.scenario, failure, &flags).into());
+        }
+        let (first, second) = (first.journal, second.journal);
         match first.iter().zip(&second).find(|(a, b)| a != b) {
             Some((a, b)) => {
                 Err(format!("one seed gave two journals, which part at:\n{a}\n{b}").into())
@@ -111,7 +123,7 @@ fn main() -> anyhow::Result<std::process::ExitCode> {
         add("", |subject| subject.passes().map(drop));
         add("quirks: ", Subject::fails_with_its_quirks_only);
         if opens_file {
-            add("journal: ", Subject::is_repeatable);
+            add("chaos: ", Subject::survives_chaos_repeatably);
         }
     }
     let all = trials.len() as u64;

@@ -332,8 +332,9 @@ impl Backend for RealBackend {
                 image,
                 crashes,
             } => self.lab.set_image(&cluster, &image, crashes).await,
-            Fault::KillAgentAfterWrite { .. } | Fault::FailNextWrite { .. } => Err(Skip(
-                "a single request to a real API server cannot be intercepted".into(),
+            Fault::Mishap(_) => Err(Skip(
+                "only the simulator has faults that strike one request or pass by themselves"
+                    .into(),
             )
             .into()),
         }

@@ -9,16 +9,21 @@ use std::time::Duration;
 
 use fleetlab_sim::{Entry, Verb};
 
-use crate::backend::history;
+use crate::backend::{STEPS_ACTOR, history};
 
-use super::PATIENCE;
+use super::{PATIENCE, QUIET};
 
-const BUILT_IN_ACTOR: &str = "kube-controller-manager";
+pub(super) const BUILT_IN_ACTOR: &str = "kube-controller-manager";
 /// A tight loop would take long to reach the hour after which a step gives up, or never reach it.
 /// So within an hour a controller may write one object only this often,
 const MOST_WRITES: usize = 100;
 /// and this much more for each of Fleet's objects, since a roll-up is written for each of its parts.
 const MORE_FOR_EACH_OBJECT: usize = 20;
+
+/// The kinds that poll. Each may be the last to notice what a step has done.
+const POLLERS: [&str; 4] = ["GitRepo", "HelmOp", "Image", "GitRepository"];
+/// The kinds whose whole purpose is to act at a later time.
+const TIMERS: [&str; 2] = ["Schedule ", "ClusterRegistrationToken "];
 
 #[derive(Default)]
 pub(super) struct Activity {
@@ -31,6 +36,14 @@ pub(super) struct Activity {
     failing: BTreeMap<String, BTreeMap<String, Failing>>,
     /// The clusters whose built-in controllers are answering a retry.
     retried_on: BTreeSet<Arc<str>>,
+    /// When the last fault ends.
+    troubled_until: Duration,
+    /// By actor, how many attempts are under way, and since when some have been.
+    busy: BTreeMap<String, (usize, Duration)>,
+    /// The pollers that have woken the fleet since a step last acted.
+    have_woken: BTreeSet<Arc<str>>,
+    /// The writes that woke it for no reason, each with the time at which it had fallen calm.
+    wakings: Vec<(Duration, Entry)>,
     fleet_objects: usize,
     /// Since when `writes` has counted.
     counting_since: Duration,
@@ -63,8 +76,49 @@ impl Activity {
             self.retried_on.insert(entry.cluster.clone());
         } else {
             self.retried_on.remove(&entry.cluster);
+            let calm = self.calm_since();
+            if entry.time > calm + QUIET && !self.may_wake(entry) {
+                self.wakings.push((calm, entry.clone()));
+            }
             self.changed(entry.clone(), entry.time);
         }
+    }
+
+    /// When a step last acted, something last changed, or a fault ended.
+    pub fn calm_since(&self) -> Duration {
+        self.stirred.max(self.troubled_until)
+    }
+
+    pub fn trouble_until(&mut self, end: Duration) {
+        self.troubled_until = self.troubled_until.max(end);
+    }
+
+    /// Whether a write to a settled fleet is asked for: by a step, a timer or a long wait.
+    fn may_wake(&mut self, entry: &Entry) -> bool {
+        let cause = entry.cause.clone().unwrap_or_default();
+        let is_of = |kinds: &[&str]| kinds.iter().any(|kind| cause.starts_with(kind));
+        let has_waited = |&(count, since): &_| count > 0 && since <= self.calm_since() + QUIET;
+        [STEPS_ACTOR, super::processes::WEBHOOK].contains(&&*entry.actor)
+            || self.busy.get(&*entry.actor).is_some_and(has_waited)
+            || is_of(&TIMERS)
+            || (is_of(&POLLERS) && self.have_woken.insert(cause.clone()))
+    }
+
+    /// Takes the writes that woke a settled fleet for no reason, not even a fault.
+    pub fn wakings(&mut self, last_fault: Option<Duration>) -> Vec<Entry> {
+        let unprovoked = (self.wakings.drain(..)).filter(|(calm, _)| last_fault <= Some(*calm));
+        unprovoked.map(|(_, write)| write).collect()
+    }
+
+    /// Whether an actor has an attempt under way.
+    pub fn is_busy(&self, actor: &str) -> bool {
+        self.busy.get(actor).is_some_and(|(count, _)| *count > 0)
+    }
+
+    /// Whether an actor's last attempt at the object of this name failed.
+    pub fn is_retrying(&self, actor: &str, name: &str) -> bool {
+        let mut causes = self.failing.get(actor).into_iter().flat_map(BTreeMap::keys);
+        causes.any(|cause| cause.rsplit('/').next() == Some(name))
     }
 
     fn changed(&mut self, entry: Entry, now: Duration) {
@@ -73,24 +127,30 @@ impl Activity {
             self.writes.clear();
         }
         let allowed = MOST_WRITES + MORE_FOR_EACH_OBJECT * self.fleet_objects;
-        let writes = self
-            .writes
-            .entry(history::key(&entry.cluster, &entry.id()))
-            .or_default();
-        *writes += 1;
-        if *writes > allowed {
-            self.runaway.get_or_insert_with(|| entry.clone());
+        // An object is created again only after a deletion, which counts.
+        if entry.verb != Verb::Create {
+            let key = history::key(&entry.cluster, &entry.id());
+            let writes = self.writes.entry(key).or_default();
+            *writes += 1;
+            if *writes > allowed {
+                self.runaway.get_or_insert_with(|| entry.clone());
+            }
         }
         (self.stirred, self.last_change) = (now, Some(entry));
     }
 
     pub fn disturb(&mut self, now: Duration) {
         self.stirred = now;
+        self.have_woken.clear();
         self.retried_on.clear();
         self.writes.clear();
     }
 
-    pub fn started(&mut self, actor: &str, cause: &str) {
+    pub fn started(&mut self, actor: &str, cause: &str, now: Duration) {
+        if let Some((count, since)) = self.busy.get_mut(actor) {
+            *since = if *count == 0 { now } else { *since };
+            *count += 1;
+        }
         if let Some(failing) = self
             .failing
             .get_mut(actor)
@@ -101,6 +161,9 @@ impl Activity {
     }
 
     pub fn finished(&mut self, actor: &str, cause: &str, error: Option<&str>, now: Duration) {
+        if let Some((count, _)) = self.busy.get_mut(actor) {
+            *count -= 1;
+        }
         let before = self
             .failing
             .get_mut(actor)
@@ -125,8 +188,9 @@ impl Activity {
         }
     }
 
-    /// A process that is killed remembers no failure.
+    /// A process that starts has nothing under way, and remembers no failure.
     pub fn forget(&mut self, actor: &str) {
+        self.busy.insert(actor.to_owned(), Default::default());
         self.failing.remove(actor);
     }
 

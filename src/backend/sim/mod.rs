@@ -1,10 +1,13 @@
 //! The default backend: every cluster and controller in this thread, on a paused clock.
 
 mod activity;
+mod invariants;
+mod mishaps;
 mod processes;
 mod sources;
+mod turns;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
@@ -20,18 +23,22 @@ use fleetlab_controller::webhook::Receiver;
 use fleetlab_controller::{agent, images, manager};
 use fleetlab_manifest::object::ObjectId;
 use fleetlab_plan::quirk::Profile;
-use fleetlab_sim::{Change, Chaos, Cluster, Crds, Entry, Link, Requests, Simulation, Verb};
+use fleetlab_sim::{Change, Chaos, Cluster, Crds, Entry, Process, Simulation, Verb};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tokio::sync::Notify;
 
 use super::{
-    Backend, ClusterId, Fault, History, NewCluster, Outside, STEPS_ACTOR, Unsettled, Version,
-    Write, lock, management,
+    Backend, ClusterId, Fault, History, NewCluster, Outside, STEPS_ACTOR, Spell, Unsettled,
+    Version, Write, lock, management,
 };
 use activity::{Activity, describe};
-use processes::{IMAGES, MANAGER, Process, Reporter, agent_of, title};
+use invariants::Invariants;
+pub use invariants::{Invariant, Violation};
+use mishaps::{Forgetful, Wire};
+use processes::{IMAGES, MANAGER, Reporter, WEBHOOK, agent_of, title};
 use sources::Layered;
+use turns::Turns;
 
 /// A fleet is settled once nothing has changed for this long.
 const QUIET: Duration = Duration::from_secs(60);
@@ -39,8 +46,11 @@ const QUIET: Duration = Duration::from_secs(60);
 const MOMENT: Duration = Duration::from_millis(250);
 /// A fleet that still changes after this long never settles.
 const PATIENCE: Duration = Duration::from_secs(3600);
-/// With any seed but 0, a controller's request takes up to this long, so events fall in another order.
+/// With any seed but 0, a controller's request takes up to this long, so events fall in another order,
 const LONGEST_DELAY: Duration = Duration::from_millis(10);
+/// and its watches are late by up to one of these milliseconds, which the seed picks.
+const WATCH_DELAYS: [u64; 4] = [5, 20, 80, 400];
+const HUB: &str = SimBackend::HUB;
 
 static CRDS: LazyLock<Crds> =
     LazyLock::new(|| Crds::new(management::crds()).expect("the controller's CRDs are valid"));
@@ -48,12 +58,17 @@ static CRDS: LazyLock<Crds> =
 /// A simulated fleet. It must be started, and used, inside a `LocalSet` on a paused runtime.
 pub struct SimBackend {
     simulation: Simulation,
-    delay: Duration,
+    chaos: Chaos,
     hosts: Hosts,
     sources: Rc<Layered>,
     env: Environment,
     settings: Rc<RefCell<Settings>>,
     controllers: Vec<Process>,
+    controller_wires: Vec<Rc<Wire>>,
+    /// Those that are on, each as often as it has begun.
+    spells: Rc<RefCell<Vec<Spell>>>,
+    has_partial_tags: Rc<Cell<bool>>,
+    invariants: Option<Arc<Mutex<Invariants>>>,
     members: BTreeMap<ClusterId, Member>,
     activity: Arc<Mutex<Activity>>,
     history: Arc<Mutex<History>>,
@@ -64,11 +79,17 @@ pub struct SimBackend {
 struct Member {
     cluster: Cluster,
     client: kube::Client,
-    link: Link,
+    upstream: Rc<Wire>,
+    downstream: Rc<Wire>,
+    is_offline: bool,
     agent: Process,
 }
 
 impl SimBackend {
+    /// The label of the management cluster.
+    pub(crate) const HUB: &str = "local";
+    pub(crate) const BUILT_IN_ACTOR: &str = activity::BUILT_IN_ACTOR;
+
     /// A simulation with no cluster yet.
     pub fn new(profile: Profile, seed: u64) -> anyhow::Result<Self> {
         let simulation = Simulation::new(seed);
@@ -76,15 +97,26 @@ impl SimBackend {
         let hosts = Hosts::new(repositories.path());
         let sources = Layered::new(hosts.clone());
         let clock = simulation.clone();
-        let random_key = Sha256::digest(seed.to_le_bytes()).into();
+        // The same under every seed, so that a hunt can compare what charts generate.
+        let random_key = Sha256::digest(0u64.to_le_bytes()).into();
+        let (mut reachable, has_partial_tags) = (sources.sources(), Rc::<Cell<_>>::default());
+        reachable.registry = Rc::new(Forgetful {
+            registry: reachable.registry,
+            is_partial: has_partial_tags.clone(),
+        });
+        let chaos = Chaos {
+            delay: LONGEST_DELAY,
+            watch_delay: Duration::from_millis(WATCH_DELAYS[(seed % 4) as usize]),
+            ..Chaos::default()
+        };
         Ok(Self {
-            env: Environment::new(profile, sources.sources(), move || clock.now(), random_key),
+            env: Environment::new(profile, reachable, move || clock.now(), random_key),
             simulation,
-            delay: if seed == 0 {
-                Duration::ZERO
-            } else {
-                LONGEST_DELAY
-            },
+            chaos: if seed == 0 { Chaos::default() } else { chaos },
+            controller_wires: Vec::new(),
+            spells: Rc::default(),
+            has_partial_tags,
+            invariants: None,
             hosts,
             sources,
             settings: Rc::default(),
@@ -102,17 +134,47 @@ impl SimBackend {
         &self.simulation
     }
 
-    fn hub(&self) -> Cluster {
-        self.simulation.cluster(&ClusterId::management().label())
+    /// Has the invariants checked, from the start on.
+    pub fn with_invariants(mut self) -> Self {
+        let invariants = Arc::<Mutex<Invariants>>::default();
+        let (of_writes, of_calls) = (invariants.clone(), invariants.clone());
+        let simulation = &self.simulation;
+        simulation.observe(move |entry| lock(&of_writes).wrote(entry));
+        simulation.observe_calls(move |call| lock(&of_calls).called(call));
+        self.invariants = Some(invariants);
+        self
     }
 
-    fn link(&self, cluster: &Cluster, actor: &str) -> Link {
+    /// The first breaches of the invariants, as of when the fleet last settled.
+    pub fn violations(&self) -> Vec<Violation> {
+        let invariants = self.invariants.iter();
+        invariants
+            .flat_map(|it| lock(it).violations.0.clone())
+            .collect()
+    }
+
+    fn judge(&self) {
+        let mut activity = lock(&self.activity);
+        let last_fault = self.simulation.last_fault();
+        let wakings = activity.wakings(last_fault);
+        if let Some(invariants) = &self.invariants {
+            let mut invariants = lock(invariants);
+            wakings.iter().for_each(|write| invariants.woke(write));
+            invariants.judge(&invariants::Rest {
+                members: &self.members,
+                activity: &activity,
+            });
+        }
+    }
+
+    fn hub(&self) -> Cluster {
+        self.simulation.cluster(HUB)
+    }
+
+    fn wire(&self, cluster: &Cluster, actor: &str) -> Rc<Wire> {
         let link = cluster.link(actor);
-        link.set_chaos(Chaos {
-            delay: self.delay,
-            ..Chaos::default()
-        });
-        link
+        link.set_chaos(self.chaos);
+        Wire::new(link)
     }
 
     fn observe(&self) {
@@ -143,13 +205,15 @@ impl SimBackend {
     }
 
     fn spawn_controller<T>(
-        &self,
+        &mut self,
         actor: &str,
         hub: &Cluster,
         run: impl AsyncFn(kube::Client, Environment) -> T + 'static,
     ) -> Process {
-        let (client, settings) = (self.link(hub, actor).client(), self.settings.clone());
-        Process::spawn(self.reporter(actor), &self.env, async move |mut env| {
+        let wire = self.wire(hub, actor);
+        let (client, settings) = (wire.link.client(), self.settings.clone());
+        self.controller_wires.push(wire);
+        processes::spawn(self.reporter(actor), &self.env, async move |mut env| {
             env.settings = settings.borrow().clone();
             run(client.clone(), env).await
         })
@@ -157,21 +221,26 @@ impl SimBackend {
 
     fn join(&mut self, id: ClusterId, cluster: Cluster) {
         let actor = agent_of(&id);
-        let link = self.link(&self.hub(), &actor);
-        let upstream = link.service_account_client(&id.namespace(), AGENT_ACCOUNT);
-        let (downstream, key) = (self.link(&cluster, &actor).client(), id.0.clone());
-        let agent = Process::spawn(self.reporter(&actor), &self.env, async move |env| {
+        let wires = [&self.hub(), &cluster].map(|each| self.wire(each, &actor));
+        let upstream = (wires[0].link).service_account_client(&id.namespace(), AGENT_ACCOUNT);
+        let (downstream, key) = (wires[1].link.client(), id.0.clone());
+        let agent = processes::spawn(self.reporter(&actor), &self.env, async move |env| {
             // By then the controller has made the agent's service account.
             tokio::time::sleep(MOMENT).await;
             let config = agent::Config::new(&key.namespace, &key.name);
-            agent::run(upstream.clone(), downstream.clone(), config, env).await
+            let turns = env.shared::<Turns>();
+            let agent = agent::run(upstream.clone(), downstream.clone(), config, env);
+            turns.take(agent).await
         });
+        let [upstream, downstream] = wires;
         self.members.insert(
             id,
             Member {
                 client: cluster.client_as(STEPS_ACTOR),
                 cluster,
-                link,
+                upstream,
+                downstream,
+                is_offline: false,
                 agent,
             },
         );
@@ -280,8 +349,12 @@ impl Backend for SimBackend {
 
     async fn inject(&mut self, fault: Fault) -> anyhow::Result<()> {
         match fault {
-            Fault::Link { cluster, up: true } => self.members[&cluster].link.restore(),
-            Fault::Link { cluster, up: false } => self.members[&cluster].link.cut(),
+            Fault::Link { cluster, up } => {
+                let member = self.members.get_mut(&cluster).expect("it has been started");
+                if std::mem::replace(&mut member.is_offline, !up) == up {
+                    member.upstream.set_cut(!up);
+                }
+            }
             Fault::RestartController(settings) => {
                 if let Some(settings) = settings {
                     self.settings.replace(settings);
@@ -289,28 +362,7 @@ impl Backend for SimBackend {
                 self.controllers.iter().for_each(Process::restart);
             }
             Fault::RestartAgent(cluster) => self.members[&cluster].agent.restart(),
-            Fault::KillAgentAfterWrite {
-                agent,
-                cluster,
-                object,
-            } => {
-                let write = Requests::writes().to(object).by(&agent_of(&agent));
-                let mut hold = self.members[&cluster].cluster.hold_next_reply(write);
-                let process = self.members[&agent].agent.clone();
-                tokio::task::spawn_local(async move {
-                    hold.reached().await;
-                    process.restart();
-                });
-            }
-            Fault::FailNextWrite {
-                cluster,
-                object,
-                code,
-            } => {
-                self.members[&cluster]
-                    .cluster
-                    .fail_next(Requests::writes().to(object).not_by(STEPS_ACTOR), code);
-            }
+            Fault::Mishap(mishap) => self.arm(mishap)?,
             Fault::Image {
                 cluster,
                 image,
@@ -330,7 +382,7 @@ impl Backend for SimBackend {
         request: http::Request<bytes::Bytes>,
     ) -> anyhow::Result<http::StatusCode> {
         Ok(
-            Receiver::new(self.hub().client_as(MANAGER), self.env.clone())
+            Receiver::new(self.hub().client_as(WEBHOOK), self.env.clone())
                 .handle(&request)
                 .await
                 .status(),
@@ -344,15 +396,17 @@ impl Backend for SimBackend {
     fn disturb(&mut self) {
         let now = self.simulation.elapsed();
         lock(&self.activity).disturb(now);
+        self.invariants.iter().for_each(|it| lock(it).disturb());
     }
 
     async fn settle(&mut self) -> anyhow::Result<()> {
         let limit = self.simulation.elapsed() + PATIENCE;
         loop {
             let now = self.simulation.elapsed();
+            let last_fault = self.simulation.last_fault().unwrap_or_default();
             let wait = {
                 let activity = lock(&self.activity);
-                let due = activity.stirred + QUIET + MOMENT;
+                let due = activity.calm_since().max(last_fault) + QUIET + MOMENT;
                 if let Some(entry) = activity
                     .last_change
                     .as_ref()
@@ -371,11 +425,13 @@ impl Backend for SimBackend {
                 match due.checked_sub(now).filter(|wait| !wait.is_zero()) {
                     Some(wait) => wait,
                     None if now < limit.min(due + 2 * QUIET) && is_retrying() => MOMENT,
-                    None => return Ok(()),
+                    None => break,
                 }
             };
             self.sleep(wait).await?;
         }
+        self.judge();
+        Ok(())
     }
 
     async fn pass(&mut self, span: Duration) -> anyhow::Result<Option<String>> {
@@ -391,6 +447,10 @@ impl Backend for SimBackend {
 
     fn is_deterministic(&self) -> bool {
         true
+    }
+
+    fn simulated(&self) -> Option<&SimBackend> {
+        Some(self)
     }
 
     fn history(&self) -> MutexGuard<'_, History> {

@@ -53,6 +53,7 @@ pub(super) fn steps() -> Vec<Definition> {
             .note("Matching, on the supplied values in Helm's storage.")
             .example("on cluster \"dev\", release \"shop/web\" has the values:\nreplicas: 3"),
         Definition::new(Check, r#"ON release "name" is at revision NUMBER"#, release_revision)
+            .about_the_way(|_| true)
             .example(r#"on cluster "dev", release "shop/web" is at revision 2"#),
     ]
 }

@@ -1,6 +1,6 @@
 //! Steps that break things, and mend them.
 
-use anyhow::{anyhow, ensure};
+use anyhow::anyhow;
 use clap::{Args as _, FromArgMatches};
 use fleetlab_controller::runtime::Settings;
 
@@ -35,22 +35,6 @@ pub(super) fn steps() -> Vec<Definition> {
         )
         .note("A kill, with no clean-up.")
         .example(r#"the agent on cluster "dev" restarts"#),
-        Definition::new(
-            Action,
-            r#"the agent on cluster "name" dies after its next write to OBJECT"#,
-            doom_agent,
-        )
-        .note("It never sees the answer, and is restarted.")
-        .example(
-            r#"the agent on cluster "dev" dies after its next write to Deployment "shop/web""#,
-        ),
-        Definition::new(
-            Action,
-            "ON the next write to OBJECT fails with NUMBER",
-            fail_write,
-        )
-        .note("Any HTTP status code of an error. What steps write is let through.")
-        .example(r#"on cluster "dev", the next write to Deployment "shop/web" fails with 409"#),
         Definition::new(
             Action,
             r#"(REPO|host "host") becomes (unreachable|reachable)"#,
@@ -114,34 +98,6 @@ async fn restart_agent(world: &mut World, args: &Args) -> anyhow::Result<()> {
         .backend_mut()
         .inject(Fault::RestartAgent(cluster))
         .await
-}
-
-async fn doom_agent(world: &mut World, args: &Args) -> anyhow::Result<()> {
-    let agent = world.cluster(args.text("name")).await?;
-    let target = world.target(&agent, args.object()).await?;
-    let fault = Fault::KillAgentAfterWrite {
-        agent,
-        object: target.id(),
-        cluster: target.cluster,
-    };
-    world.backend_mut().inject(fault).await
-}
-
-async fn fail_write(world: &mut World, args: &Args) -> anyhow::Result<()> {
-    ensure!(
-        (400..600).contains(&args.number()),
-        "the status code of an error is from 400 to 599"
-    );
-    let code = args.number().try_into()?;
-    for target in world.targets(args).await? {
-        let fault = Fault::FailNextWrite {
-            object: target.id(),
-            cluster: target.cluster,
-            code,
-        };
-        world.backend_mut().inject(fault).await?;
-    }
-    Ok(())
 }
 
 async fn reach(world: &mut World, args: &Args) -> anyhow::Result<()> {

@@ -57,9 +57,11 @@ pub(super) fn steps() -> Vec<Definition> {
             .note("Byte for byte, but for the final newline.")
             .example("the file \"fleet.yaml\" of repository \"shop\" is:\ndefaultNamespace: shop"),
         Definition::new(Check, "REPO has NUMBER automated (commits|commit)", automated_commits)
+            .about_the_way(|_| true)
             .note("Commits that no step made.")
             .example(r#"repository "shop" has 1 automated commit"#),
         Definition::new(Check, r#"the last commit of REPO has the (message|author) "text""#, last_commit)
+            .about_the_way(|_| true)
             .note("Part of the message, or of `Name <email>`.")
             .example(r#"the last commit of repository "shop" has the message "Update images""#),
     ]

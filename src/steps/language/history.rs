@@ -19,6 +19,7 @@ pub(super) fn steps() -> Vec<Definition> {
             .note("From a settled fleet. Heartbeats, and retries that end in the same error, are not changes.")
             .example("nothing changes for 1 hour"),
         Definition::new(Check, "ON OBJECT (has never existed|was never recreated|was recreated)", lives)
+            .about_the_way(|args| args.says("recreated"))
             .note("Created never, exactly once, or more than once in the whole scenario. It may be gone by now.")
             .example(r#"on cluster "dev", Deployment "shop/web" was never recreated"#),
         Definition::new(Check, "ON OBJECT was created before OBJECT", created_before)
@@ -30,20 +31,21 @@ pub(super) fn steps() -> Vec<Definition> {
     ]
 }
 
-async fn wait(world: &mut World, args: &Args) -> anyhow::Result<Option<String>> {
+/// The TIME of a step.
+pub(super) fn span(args: &Args) -> anyhow::Result<Duration> {
     ensure!(
         !args.time().is_zero() && args.time() <= LONGEST_WAIT,
         "the time must be from 1 second to 744 hours"
     );
-    world.backend_mut().pass(args.time()).await
+    Ok(args.time())
 }
 
 async fn pass(world: &mut World, args: &Args) -> anyhow::Result<()> {
-    wait(world, args).await.map(drop)
+    world.backend_mut().pass(span(args)?).await.map(drop)
 }
 
 async fn still(world: &mut World, args: &Args) -> anyhow::Result<()> {
-    match wait(world, args).await? {
+    match world.backend_mut().pass(span(args)?).await? {
         Some(change) => bail!("something changed: {change}"),
         None => Ok(()),
     }

@@ -5,6 +5,7 @@ mod clusters;
 mod faults;
 mod files;
 mod history;
+mod mishaps;
 mod objects;
 mod properties;
 mod sources;
@@ -28,6 +29,7 @@ pub(super) fn sections() -> Vec<(&'static str, Vec<Definition>)> {
         ("Bundles and releases", bundles::steps()),
         ("Time and history", history::steps()),
         ("Faults", faults::steps()),
+        ("Faults that pass", mishaps::steps()),
     ]
 }
 

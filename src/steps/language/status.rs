@@ -23,6 +23,7 @@ pub(super) fn steps() -> Vec<Definition> {
             .note("Part of a message in its current status.")
             .example(r#"Bundle "shop" reports 'no entry for key "zone"'"#),
         Definition::new(Check, r#"ON OBJECT has (a|no) (Warning|Normal) event "text""#, has_event)
+            .about_the_way(|_| true)
             .note("Part of the Event's message.")
             .example(r#"GitRepo "shop" has a Warning event "fleet.yaml:3""#),
     ]
