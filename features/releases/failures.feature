@@ -144,9 +144,21 @@ Feature: Releases that fail
       When I replace "till:2" with "till:3" in the file "till.yaml" of repository "kiosk"
       Then Bundle "kiosk" is Ready on cluster "oslo"
 
-    Scenario: An upgrade that was rolled back because the API server was away is tried again
+    Scenario Outline: An upgrade that was rolled back because of one <code> is tried again
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And on cluster "oslo", the next write to Deployment "till" fails with <code>
+      When I replace "till:1" with "till:3" in the file "till.yaml" of repository "kiosk"
+      Then Bundle "kiosk" is Ready on cluster "oslo"
+
+      Examples:
+        | code |
+        | 500  |
+        | 503  |
+
+    Scenario: It is also tried again by an agent that restarts right after the rollback
       Given I deploy repository "kiosk" to cluster "oslo"
       And on cluster "oslo", the next write to Deployment "till" fails with 503
+      And the agent on cluster "oslo" dies after its next write to BundleDeployment "kiosk"
       When I replace "till:1" with "till:3" in the file "till.yaml" of repository "kiosk"
       Then Bundle "kiosk" is Ready on cluster "oslo"
 

@@ -75,6 +75,27 @@ Feature: Following a git repository
       data: {title: Second}
       """
 
+  Scenario: With polling off, a restart deploys nothing that was not asked for
+    Given I patch GitRepo "shop" with:
+      """
+      spec: {disablePolling: true}
+      """
+    And I replace "First" with "Second" in the file "web/fleet.yaml" of repository "shop"
+    When the controller restarts
+    Then on cluster "dev", ConfigMap "page" has:
+      """
+      data: {title: First}
+      """
+
+  Scenario: A poll that fails does not wait out a long interval
+    Given repository "shop" becomes unreachable
+    And I patch GitRepo "shop" with:
+      """
+      spec: {pollingInterval: 1h}
+      """
+    When repository "shop" becomes reachable
+    Then GitRepo "shop" is Ready
+
   Scenario: A broken fleet.yaml is named with its line, and changes nothing until it is mended
     When I commit the file "web/fleet.yaml" to repository "shop":
       """

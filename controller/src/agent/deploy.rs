@@ -14,7 +14,7 @@ use super::helm::{Helm, History, Origin, Record, Stamp, Status};
 use super::monitor::Monitor;
 use super::namespace::keys::{self, Keys, Unfinished};
 use super::pass::{Installed, Memory, Pass, State};
-use super::setback::{ROLLED_BACK, Setback};
+use super::setback::{Setback, is_rolled_back_for_good};
 use super::values_from::{self, ValuesFrom};
 use super::{copies, dependencies, namespace, render, secret_values};
 use crate::api::BundleDeployment;
@@ -260,7 +260,7 @@ impl Releasing<'_> {
             record.info.status == Status::Failed
                 && record.origin().stamp.meets(self.stamp, self.pass)
         };
-        if reported.contains(ROLLED_BACK) && history.records().iter().any(failed) {
+        if is_rolled_back_for_good(reported) && history.records().iter().any(failed) {
             return Err(anyhow!("{reported}"));
         }
         Ok(())

@@ -11,6 +11,8 @@ use crate::runtime::{ApiError, Key};
 
 /// Part of the error of an upgrade that `atomic` undid.
 pub const ROLLED_BACK: &str = "has been rolled back";
+/// Part of that error too, if the commit was not at fault.
+pub const TRIED_AGAIN: &str = ", and will be tried again";
 /// The start of the error of a service account that may not set the namespace's keys.
 pub const NAMESPACE_FORBIDDEN: &str = "the deployment's service account is not allowed to";
 
@@ -46,20 +48,17 @@ enum Cause {
 impl Setback {
     pub fn of(error: &anyhow::Error) -> Self {
         let mut setback = Self::from_message(format!("{error:#}"));
-        let is_outage = error.downcast_ref().is_some_and(|error: &ApiError| {
-            error.code().is_none_or(|code| code == 429 || code >= 502)
-        });
-        match setback.cause {
-            Cause::Other if is_conflict(error) => setback.cause = Cause::Contention,
-            // What failed because the server was away is not the commit's fault.
-            Cause::RolledBack if is_outage => setback.cause = Cause::Other,
-            _ => {}
+        if setback.cause == Cause::Other
+            && is_conflict(error)
+            && !setback.message.contains(ROLLED_BACK)
+        {
+            setback.cause = Cause::Contention;
         }
         setback
     }
 
     fn from_message(message: String) -> Self {
-        let cause = if message.contains(ROLLED_BACK) {
+        let cause = if is_rolled_back_for_good(&message) {
             Cause::RolledBack
         } else if message.contains("annotation validation error") {
             Cause::Clash
@@ -132,4 +131,17 @@ impl Setback {
 /// Whether the API server answered 409.
 pub fn is_conflict(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(ApiError::is_conflict)
+}
+
+/// Whether the API server was away, busy or in trouble, which says nothing of the request.
+pub fn is_outage(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|error: &ApiError| {
+        error.code().is_none_or(|code| code == 429 || code >= 500)
+            && !error.to_string().contains("request is too large")
+    })
+}
+
+/// Whether the error is that of an upgrade that was undone, and would fail again.
+pub fn is_rolled_back_for_good(message: &str) -> bool {
+    message.contains(ROLLED_BACK) && !message.contains(TRIED_AGAIN)
 }

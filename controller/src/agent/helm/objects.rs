@@ -13,7 +13,7 @@ use super::record::Record;
 use super::revision::{Action, Step};
 use super::{Helm, ownership};
 use crate::agent::cluster::{Declared, Manifest};
-use crate::agent::setback::is_conflict;
+use crate::agent::setback::{is_conflict, is_outage};
 use crate::runtime::Propagation;
 
 /// How many objects of one kind are written side by side.
@@ -180,8 +180,11 @@ impl Helm<'_> {
     }
 }
 
-/// All the errors as one. If the first is a conflict, so is the whole.
+/// All the errors as one. If one is an outage, or the first is a conflict, so is the whole.
 fn joined(mut errors: Vec<anyhow::Error>) -> Result<()> {
+    if let Some(outage) = errors.iter().position(is_outage) {
+        return Err(errors.swap_remove(outage));
+    }
     match errors.as_slice() {
         [] => Ok(()),
         [first, rest @ ..] if rest.is_empty() || is_conflict(first) => Err(errors.swap_remove(0)),

@@ -9,7 +9,7 @@ use super::revision::{Action, Step};
 use super::write::Writer;
 use super::{Helm, History, Record};
 use crate::agent::cluster::Declared;
-use crate::agent::setback::ROLLED_BACK;
+use crate::agent::setback::{ROLLED_BACK, TRIED_AGAIN, is_conflict, is_outage};
 
 impl Helm<'_> {
     /// Upgrades the release, adopting any object that is in the way, and returns its objects.
@@ -75,9 +75,11 @@ impl Helm<'_> {
             step.history_limit = usize::MAX;
             self.make_revision(history, good, &step).await
         };
+        let may_pass = is_outage(&error) || is_conflict(&error);
+        let outlook = if may_pass { TRIED_AGAIN } else { "" };
         match rolled_back.await {
             Ok(()) => error.context(format!(
-                "release {} failed, and {ROLLED_BACK} due to rollback-on-failure being set",
+                "release {} failed, and {ROLLED_BACK} due to rollback-on-failure being set{outlook}",
                 self.release.name
             )),
             Err(second) => anyhow!(

@@ -19,6 +19,8 @@ use crate::runtime::{Backoff, EventType, Events, Key, Kind, Kube, Next};
 use crate::sources::Reference;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
+/// However seldom a repository is polled, a poll that has failed is repeated this soon.
+const AFTER_FAILED_POLL: Duration = Duration::from_secs(30);
 /// A host may announce a commit before it shows it. This is how long, and how often, we look.
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(30);
 const WEBHOOK_INTERVAL: Duration = Duration::from_secs(2);
@@ -35,7 +37,19 @@ pub struct Memory {
     /// The last commit that a webhook announced, and until when it is waited for.
     announced: (String, Option<Instant>),
     generation: i64,
+    /// Whether this reconcile has polled or read a commit.
+    has_learnt: bool,
     secrets: [Option<Rc<Secret>>; 3],
+}
+
+/// Whether polling is off and all that was asked for has been read, so that a restart must not poll.
+fn awaits_webhook(repo: &GitRepo) -> bool {
+    let status = &repo.status;
+    repo.spec.disable_polling
+        && status.observed_generation == repo.metadata.generation
+        && status.conditions.is_true("GitPolling")
+        && status.commit == status.polling_commit
+        && ["", &status.commit].contains(&&*status.webhook_commit)
 }
 
 impl Manager {
@@ -51,19 +65,28 @@ impl Manager {
             self.roll_ups.borrow_mut().remove(&task);
             return Ok(Next::OnChange);
         };
-        let fresh = || Memory {
-            // A failure from before a restart may have been a passing one.
-            next_sync: (repo.status.git_job_status == "Failed").then(Instant::now),
-            secrets: self.git_repo_secrets(&repo),
-            ..Memory::default()
+        let fresh = || {
+            let mut memory = Memory {
+                // A failure from before a restart may have been a passing one.
+                next_sync: (repo.status.git_job_status == "Failed").then(Instant::now),
+                secrets: self.git_repo_secrets(&repo),
+                ..Memory::default()
+            };
+            if awaits_webhook(&repo) {
+                memory.generation = repo.metadata.generation;
+                memory.announced = (repo.status.webhook_commit.clone(), None);
+            }
+            memory
         };
         let mut memory = memory
             .filter(|_| !repo.status.conditions.is_empty())
             .unwrap_or_else(fresh);
         let outcome = self.advance_git_repo(kube, &repo, &mut memory).await;
-        if outcome.is_err() {
+        if std::mem::take(&mut memory.has_learnt) && outcome.is_err() {
             // What was learnt did not reach the status, so it must be learnt again.
             memory.generation = 0;
+        }
+        if outcome.is_err() {
             self.roll_ups.borrow_mut().remove(&task);
         }
         self.git_repos.borrow_mut().insert(key.clone(), memory);
@@ -190,6 +213,7 @@ impl Manager {
         status: &mut GitRepoStatus,
         memory: &mut Memory,
     ) {
+        memory.has_learnt = true;
         let spec = &repo.spec;
         let reference = match (&*spec.revision, &*spec.branch) {
             ("", "") => Reference::Branch("master".to_owned()),
@@ -248,6 +272,7 @@ impl Manager {
             (true, _) => timer(WEBHOOK_INTERVAL.min(interval)),
             (false, true) if error.is_some() => timer(memory.backoff.next_delay()),
             (false, true) => None,
+            (false, false) if error.is_some() => timer(interval.min(AFTER_FAILED_POLL)),
             (false, false) => timer(interval),
         };
         if !awaited {
@@ -262,6 +287,7 @@ impl Manager {
         status: &mut GitRepoStatus,
         memory: &mut Memory,
     ) -> anyhow::Result<()> {
+        memory.has_learnt = true;
         let failure = Box::pin(self.sync(kube, repo, &status.polling_commit))
             .await?
             .err();
