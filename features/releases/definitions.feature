@@ -81,6 +81,7 @@ Feature: Custom resource definitions in a bundle
 
   Rule: A kind may stop serving the version that a release used
 
+    @fails-with:unserved-version-blocks-uninstall
     Scenario: The object is still uninstalled
       Given on cluster "oslo", the kind "Locker.storage.test/v1" is installed
       And repository "lockers" has the file "locker.yaml":

@@ -74,7 +74,7 @@ Feature: Editing a valuesFrom object that lives on the cluster
       stringData:
         pin: {{ .Values.pin }}
       """
-    Then Bundle "kiosk" is ErrApplied on cluster "oslo"
+    Then Bundle "kiosk" is NotReady on cluster "oslo"
     And Bundle "kiosk" does not report "swordfish"
 
   @fails-with:secret-data-in-status

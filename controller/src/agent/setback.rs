@@ -17,7 +17,8 @@ pub const TRIED_AGAIN: &str = ", and will be tried again";
 pub const NAMESPACE_FORBIDDEN: &str = "the deployment's service account is not allowed to";
 
 const NOT_INSTALLED: &str = "not installed: ";
-const HOPELESS: [&str; 4] = [
+const HOPELESS: [&str; 5] = [
+    "YAML parse error",
     "chart requires kubeVersion",
     "unknown field",
     "spec for fields other than",

@@ -113,8 +113,6 @@ quirks! {
 
     RangeResolvedAtRestart "range-resolved-at-restart" All,
         "a HelmOp that does not poll still moves to the newest version of its range when the controller restarts";
-    HelmOpTargetNotPolled "helm-op-target-not-polled" All,
-        "a HelmOp's target with `helm` options of its own is not upgraded when a poll finds a new version";
     UpgradeConflictsWithDrift "upgrade-conflicts-with-drift" From(&[Release(15, 0)]),
         "a declared field that another party changed blocks upgrades, with no error";
     EmptyValuesReusePrevious "empty-values-reuse-previous" All,
@@ -144,6 +142,8 @@ quirks! {
         "after a change of release name or namespace, the old release goes though the new one fails";
     KeepResourcesNeedsRelease "keep-resources-needs-release" All,
         "`keepResources` is ignored until a revision has been made with it";
+    UnservedVersionBlocksUninstall "unserved-version-blocks-uninstall" All,
+        "a release is never uninstalled once the API version of one of its objects is served no more";
     AgentPrefixKept "agent-prefix-kept" All,
         "a bundle whose name starts with `fleet-agent` is never uninstalled";
     KeptReleaseRecordStays "kept-release-record-stays" All,

@@ -1,6 +1,8 @@
 //! `helm uninstall`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use fleetlab_manifest::object;
+use fleetlab_plan::Quirk;
 use fleetlab_render::helm::{Event, uninstall_rank};
 
 use super::method::Purpose;
@@ -30,6 +32,14 @@ impl Helm<'_> {
         let mut objects = self
             .objects_of(unfinished.into_iter().chain([&last]))
             .await?;
+        let has_moved = |declared: &Declared| {
+            declared.kind.resource.api_version != object::api_version(&declared.object)
+        };
+        ensure!(
+            !objects.iter().any(has_moved)
+                || !self.profile().has(Quirk::UnservedVersionBlocksUninstall),
+            "unable to build kubernetes objects for delete: resource mapping not found"
+        );
         let announce = |record: &mut Record| {
             record.info.status = Status::Uninstalling;
             record.info.description = "Deletion in progress (or silently failed)".to_owned();
