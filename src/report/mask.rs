@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use aho_corasick::AhoCorasick;
 use base64::prelude::*;
 use fleetlab_manifest::yaml;
 use serde_json::Value;
@@ -14,12 +15,15 @@ pub(super) const MASKED: &str = "***";
 const SHORTEST_DISTINCT: usize = 4;
 /// A shorter value may be part of an ordinary word, so it is masked only as a whole one.
 const SHORTEST_UNMISTAKABLE: usize = 7;
+/// For fewer texts, looking for each in turn is quicker than preparing to look for all at once.
+const MANY: usize = 64;
 
 /// The texts to hide.
 #[derive(Clone, Default)]
 pub struct Mask {
     /// Each with its replacement, the longest first so that no part of it is left.
     hidden: Vec<(String, String)>,
+    finder: Option<AhoCorasick>,
 }
 
 impl Mask {
@@ -62,20 +66,28 @@ impl Mask {
         }
         hidden.sort_by(|a, b| b.0.len().cmp(&a.0.len()).then_with(|| a.cmp(b)));
         hidden.dedup();
-        Self { hidden }
+        let finder = (hidden.len() >= MANY)
+            .then(|| AhoCorasick::new(hidden.iter().map(|(secret, _)| secret)).ok());
+        Self {
+            finder: finder.flatten(),
+            hidden,
+        }
     }
 
     /// `text` without them.
     pub fn apply(&self, text: &str) -> String {
-        self.hidden
-            .iter()
-            .fold(text.to_owned(), |text, (secret, mask)| {
-                if text.contains(secret) {
-                    replace(&text, secret, mask)
-                } else {
-                    text
-                }
-            })
+        let present: BTreeSet<usize> = match &self.finder {
+            Some(finder) => (finder.find_overlapping_iter(text))
+                .map(|found| found.pattern().as_usize())
+                .collect(),
+            None => (0..self.hidden.len())
+                .filter(|index| text.contains(&self.hidden[*index].0))
+                .collect(),
+        };
+        present.into_iter().fold(text.to_owned(), |text, index| {
+            let (secret, mask) = &self.hidden[index];
+            replace(&text, secret, mask)
+        })
     }
 }
 
@@ -142,6 +154,16 @@ mod tests {
             let masked = mask.apply(&BASE64_STANDARD.encode(format!("{before}hunter22@db")));
             assert!(masked.contains(MASKED) && masked.len() < 17, "{masked}");
         }
+    }
+
+    #[test]
+    fn hides_each_of_many_secrets_whole() {
+        let secrets: Vec<_> = (0..200).map(|n| format!("password-{n}")).collect();
+        let mask = Mask::of(secrets.iter().map(String::as_bytes));
+        assert_eq!(
+            mask.apply("password-1 password-199 password"),
+            "*** *** password"
+        );
     }
 
     #[test]
