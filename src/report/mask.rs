@@ -150,10 +150,12 @@ mod tests {
     #[test]
     fn hides_a_secret_within_the_base64_of_a_longer_text() {
         let mask = Mask::of([&b"hunter22"[..]].into_iter());
-        for before in ["ab:", "abc:", "abcd:"] {
-            let masked = mask.apply(&BASE64_STANDARD.encode(format!("{before}hunter22@db")));
-            assert!(masked.contains(MASKED) && masked.len() < 17, "{masked}");
-        }
+        let masked = ["ab:", "abc:", "abcd:"]
+            .map(|before| mask.apply(&BASE64_STANDARD.encode(format!("{before}hunter22@db"))));
+        assert_eq!(
+            masked,
+            ["YWI6***JAZGI=", "YWJjOm***QGRi", "YWJjZDp***kBkYg=="]
+        );
     }
 
     #[test]
