@@ -132,6 +132,7 @@ pub async fn audit(world: &World, profile: &Profile) -> anyhow::Result<Audit> {
             format!("{} on {}", planned.key, fleet.members[index].key),
         );
         let found = match fleet.deploy(planned, member, &fleet.targets(planned)[index]) {
+            Some(Ok(deployed)) if may_wait_with_an_edit(world, planned, &deployed) => continue,
             Some(Ok(deployed)) if reads_edited_values(world, &id(member), &deployed) => continue,
             Some(Ok(deployed)) => {
                 let subject = Subject {
@@ -249,6 +250,15 @@ fn touches(world: &World, cluster: &ClusterId, id: &ObjectId) -> usize {
         .iter()
         .filter(|version| version.actor == "a step")
         .count()
+}
+
+/// An edit of a copy's source waits for the bundle's dependencies, with no sign in its status.
+fn may_wait_with_an_edit(world: &World, planned: &Planned, deployed: &Deployed) -> bool {
+    let bundle = &planned.bundle;
+    let mut sources = (deployed.values_from.iter())
+        .map(|(copy, _)| ObjectId::new("", &copy.kind, &bundle.namespace, &copy.name));
+    !bundle.spec.depends_on.is_empty()
+        && sources.any(|source| touches(world, &ClusterId::management(), &source) > 1)
 }
 
 /// `valuesFrom` is not watched, so a later edit has not reached the release.
