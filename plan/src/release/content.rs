@@ -75,6 +75,8 @@ struct Templated {
     objects: Vec<Object>,
     notes: String,
     reads: Reads,
+    /// What Helm would have checked and this render could not.
+    unchecked: Vec<String>,
 }
 
 impl Content {
@@ -187,6 +189,7 @@ impl Content {
             mut objects,
             notes,
             reads,
+            unchecked,
         } = match (&layout.chart, prepared.templates.is_empty()) {
             (None, true) => Templated::default(),
             (folder, _) => template(
@@ -199,6 +202,11 @@ impl Content {
             )?,
         };
         let mut warnings = prepared.warnings.clone();
+        warnings.extend(unchecked.into_iter().map(|message| {
+            Diagnostic::warning("schema-not-checked", message).hint(
+                "Fleet's agent must reach that address, unless `helm.skipSchemaValidation` is set",
+            )
+        }));
         if let Some(folder) = &layout.kustomization {
             let dir = options
                 .kustomize
@@ -395,6 +403,7 @@ fn template(
         objects: documents.flat_map(objects_of).collect(),
         notes: rendered.notes,
         reads: rendered.reads,
+        unchecked: rendered.warnings,
     })
 }
 

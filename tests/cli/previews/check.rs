@@ -268,3 +268,12 @@ fn charts_that_only_lack_the_network_share_a_line() {
         .preview("check --all")
         .expect(0, &["the chart a of", "the chart b of"]);
 }
+
+#[test]
+fn a_schema_that_refers_to_a_url_is_said_to_be_unchecked() {
+    let schema = r#"{"properties": {"tag": {"$ref": "https://schemas.test/tag.json"}}}"#;
+    shop()
+        .file("apps/web/values.schema.json", schema)
+        .preview("check")
+        .expect(0, &["warning[schema-not-checked]", "schemas.test"]);
+}
