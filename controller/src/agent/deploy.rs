@@ -190,6 +190,10 @@ impl Releasing<'_> {
             ),
             None => {
                 self.check_not_taken(&history)?;
+                // After a restart, only the history shows that a change is waiting.
+                if (history.deployed()).is_some_and(|last| last.origin().stamp != *self.stamp) {
+                    await_dependencies(self.pass, self.deployment)?;
+                }
                 let content = Content::fetch(self.pass, self.deployment).await?;
                 let earlier = earlier.as_ref().map(|earlier| &earlier.monitor);
                 memory.releases.insert(self.helm.release.clone());
@@ -235,7 +239,9 @@ impl Releasing<'_> {
             true => history.to_repair(&self.pass.agent.env.profile),
             false => history.unfinished(),
         };
-        (is_wanted && !is_leaving && spoiled_by.is_none()).then_some(deployed)
+        // A correction of drift that was cut short has the stamp of the revision in force.
+        let is_pending = history.last()?.info.status.is_pending();
+        (is_wanted && !is_leaving && !is_pending && spoiled_by.is_none()).then_some(deployed)
     }
 
     /// An upgrade of another bundle's release would delete that bundle's objects.

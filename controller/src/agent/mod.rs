@@ -100,7 +100,7 @@ pub async fn run(
         Box::pin(
             agent
                 .deployments
-                .follow(&agent.management, scope, |change| agent.notice(&change)),
+                .follow(&agent.management, scope, |change| agent.hear(&change)),
         ),
         Box::pin(agent.cluster.keep_current(&wake)),
         Box::pin(agent.work()),
@@ -127,6 +127,14 @@ struct Agent {
 }
 
 impl Agent {
+    /// A status that the watch brings is that of a write whose reply was lost, and may be out of date.
+    fn hear(&self, change: &Change<BundleDeployment>) {
+        self.notice(change);
+        if matches!(change, Change::Changed { old, new } if old.status != new.status) {
+            self.wake(&Bundle::of(change.object()));
+        }
+    }
+
     fn notice(&self, change: &Change<BundleDeployment>) {
         if change.is_edit() {
             let bundle = Bundle::of(change.object());

@@ -165,7 +165,9 @@ impl Pass<'_> {
     async fn tend(&self, deployment: &BundleDeployment, memory: &mut Memory) -> Result<Next> {
         let spec = &deployment.spec;
         memory.wanted_since = deployment.metadata.creation_timestamp;
-        memory.wants_keeping = spec.staged_options.keep_resources;
+        if memory.wants_keeping != spec.staged_options.keep_resources {
+            Box::pin(removal::note_keeping(self, memory, !memory.wants_keeping)).await?;
+        }
         if spec.paused
             || spec.off_schedule
             || spec.waiting_for_values

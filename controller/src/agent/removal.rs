@@ -7,18 +7,44 @@ use fleetlab_plan::names;
 use fleetlab_plan::quirk::Quirk;
 use fleetlab_plan::spec::BundleDeploymentOptions;
 use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 
 use super::helm::{Helm, History};
 use super::namespace::keys::Keys;
 use super::pass::{Memory, Pass};
 use super::{check_in, copies, namespace};
-use crate::api::BundleDeployment;
+use crate::api::{BundleDeployment, Secret};
 use crate::runtime::{ApiError, Key};
 
 /// How long the manager gets to fill the namespace of a Cluster that was registered anew.
 const GRACE: Duration = Duration::from_secs(30);
 /// Fleet installs its agent as a bundle of this name and the cluster's, which must not remove itself.
 const AGENT_BUNDLE: &str = "fleet-agent";
+
+/// On the latest record of a release: `keepResources` is asked for, though no revision has it yet.
+const KEEPING: &str = "fleet.cattle.io/keep-resources";
+
+/// Notes whether `keepResources` is asked for, where a restart does not lose it.
+pub async fn note_keeping(pass: &Pass<'_>, memory: &mut Memory, is_wanted: bool) -> Result<()> {
+    for release in &memory.releases {
+        let history = History::load(&pass.downstream, release.clone()).await?;
+        if let Some(last) = history.last().filter(|last| !last.origin().keep_resources) {
+            let patch = json!({"metadata": {"labels": {KEEPING: is_wanted.then_some("true")}}});
+            let key = last.secret_key();
+            pass.downstream.of::<Secret>(&key).merge(&patch).await?;
+        }
+    }
+    memory.wants_keeping = is_wanted;
+    Ok(())
+}
+
+async fn is_keeping_noted(pass: &Pass<'_>, history: &History) -> Result<bool> {
+    let Some(key) = history.last().map(|last| last.secret_key()) else {
+        return Ok(false);
+    };
+    let record: Option<Value> = pass.downstream.of::<Secret>(&key).get().await?;
+    Ok(record.is_some_and(|record| record["metadata"]["labels"][KEEPING] == "true"))
+}
 
 /// Removes all that the agent installed for a bundle whose BundleDeployment has gone.
 pub async fn remove_bundle(pass: &Pass<'_>, memory: &mut Memory) -> Result<()> {
@@ -108,7 +134,9 @@ async fn retire(
     };
     let helm = Helm::new(pass, history.release.clone(), &options).await?;
     if origin.keep_resources
-        || successor.is_none() && wants_keeping && !pass.has(Quirk::KeepResourcesNeedsRelease)
+        || successor.is_none()
+            && (wants_keeping || is_keeping_noted(pass, &history).await?)
+            && !pass.has(Quirk::KeepResourcesNeedsRelease)
         || is_the_agent(pass)
     {
         if helm.release.name != origin.bundle && pass.has(Quirk::KeptReleaseRecordStays) {

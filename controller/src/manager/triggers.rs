@@ -68,14 +68,14 @@ impl Manager {
             self.follower::<Namespace>(Scope::all()),
             self.follower::<Secret>(Scope::all().with_fields("type!=helm.sh/release.v1")),
             self.follower::<ConfigMap>(Scope::all()),
-            self.follower::<Cluster>(Scope::all()),
-            self.follower::<ClusterGroup>(Scope::all()),
-            self.follower::<Schedule>(Scope::all()),
+            self.reporter::<Cluster>(Task::Cluster),
+            self.reporter::<ClusterGroup>(Task::ClusterGroup),
+            self.reporter::<Schedule>(Task::Schedule),
             self.follower::<ClusterRegistrationToken>(Scope::all()),
             self.follower::<ClusterRegistration>(Scope::all()),
-            self.follower::<GitRepo>(Scope::all()),
-            self.follower::<HelmOp>(Scope::all()),
-            self.follower::<Bundle>(Scope::all()),
+            self.reporter::<GitRepo>(Task::GitRepo),
+            self.reporter::<HelmOp>(Task::HelmOp),
+            self.reporter::<Bundle>(Task::Bundle),
             self.follower::<BundleDeployment>(Scope::all()),
             self.follower::<ContentName>(Scope::all()),
             Box::pin(
@@ -107,6 +107,21 @@ impl Manager {
 
     fn follower<K: Watched>(&self, scope: Scope) -> Follower<'_> {
         Box::pin(K::cache(self).follow(&self.kube, scope, |change| K::changed(self, change)))
+    }
+
+    /// Follows a kind whose status the manager writes. A change that the watch brings may be a write
+    /// whose reply was lost, which a later patch has not taken into account.
+    fn reporter<K: Watched>(&self, task: fn(Key) -> Task) -> Follower<'_> {
+        Box::pin(
+            K::cache(self).follow(&self.kube, Scope::all(), move |change| {
+                if !change.is_edit() {
+                    let task = task(change.object().key());
+                    self.roll_ups.borrow_mut().remove(&task);
+                    self.soon(task);
+                }
+                K::changed(self, change);
+            }),
+        )
     }
 
     async fn follow_projects(&self) -> Infallible {

@@ -83,10 +83,15 @@ impl Watch {
                     if error.code() != Some(410) {
                         return Err(error);
                     }
-                    (self.version, self.last) = (None, None);
+                    self.list_again();
                 }
             }
         }
+    }
+
+    /// After a failure, makes the next event a list of all the objects.
+    pub fn list_again(&mut self) {
+        (self.version, self.last) = (None, None);
     }
 
     /// Waits out the back-off after a failure.

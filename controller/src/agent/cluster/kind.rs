@@ -199,6 +199,8 @@ impl Kind {
                 Err(error) => {
                     tracing::warn!(kind = %self.resource.kind, %error, "watch failed");
                     self.set_link(Link::Broken);
+                    // A watch that resumes in silence would never show that the link is back.
+                    watch.list_again();
                     watch.pause().await;
                 }
             }

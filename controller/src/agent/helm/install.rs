@@ -56,7 +56,7 @@ impl Helm<'_> {
             .context("unable to build kubernetes objects from release manifest")?;
         let mut adopted = Vec::new();
         if self.options.helm().take_ownership {
-            adopted = self.adopted(&targets, &[]).await?;
+            adopted = self.adopted(&targets, history).await?;
         } else {
             ownership::check(&self.kube, &targets, &self.release)
                 .await

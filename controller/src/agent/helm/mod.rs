@@ -83,7 +83,10 @@ impl<'a> Helm<'a> {
         };
         match last.info.status {
             Status::Uninstalling => {
-                self.uninstall(history, &[]).await?;
+                // It may be the undoing of an `atomic` install.
+                let objects = self.objects_of([last]).await?;
+                let adopted = self.adopted(&objects, history).await?;
+                self.uninstall(history, self.to_spare(&adopted)).await?;
                 history.purge(&self.kube).await?;
                 return Ok(false);
             }

@@ -7,11 +7,12 @@ use anyhow::{Result, anyhow};
 use fleetlab_manifest::object;
 use fleetlab_plan::quirk::Quirk;
 use futures::future::join_all;
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::record::Record;
 use super::revision::{Action, Step};
-use super::{Helm, ownership};
+use super::{Helm, History, ownership};
 use crate::agent::cluster::{Declared, Manifest};
 use crate::agent::setback::{is_conflict, is_outage};
 use crate::runtime::Propagation;
@@ -57,22 +58,31 @@ impl Helm<'_> {
         Ok(placed)
     }
 
-    /// Under `atomic`, those of `targets` that exist already though no earlier revision has them.
+    /// Under `atomic`, those of `targets` that exist, though neither the revision in force has them
+    /// nor a later attempt has made them.
     pub(super) async fn adopted<'t>(
         &self,
         targets: &'t [Declared],
-        previous: &[Declared],
+        history: &History,
     ) -> Result<Vec<&'t Declared>> {
         let mut adopted = Vec::new();
-        if self.options.helm().atomic {
-            let own: BTreeSet<_> = previous.iter().map(Declared::identity).collect();
-            for target in targets
-                .iter()
-                .filter(|target| !own.contains(&target.identity()))
-            {
-                if target.kind.get(&self.kube, &target.key).await?.is_some() {
-                    adopted.push(target);
-                }
+        if !self.options.helm().atomic {
+            return Ok(adopted);
+        }
+        let in_force = self.objects_of(history.deployed()).await?;
+        let own: BTreeSet<_> = in_force.iter().map(Declared::identity).collect();
+        let settled = history.deployed().map_or(0, |record| record.revision);
+        let attempt = history.records().iter().find(|it| it.revision > settled);
+        let time = |text: &str| text.parse::<Timestamp>().ok();
+        let began = attempt.and_then(|record| time(&record.info.last_deployed));
+        for target in targets.iter().filter(|it| !own.contains(&it.identity())) {
+            let Some(live) = target.kind.get(&self.kube, &target.key).await? else {
+                continue;
+            };
+            let created = live["metadata"]["creationTimestamp"].as_str();
+            let is_younger = began.is_some() && created.and_then(time) >= began;
+            if !(is_younger && ownership::is_marked(&live, &self.release)) {
+                adopted.push(target);
             }
         }
         Ok(adopted)

@@ -39,7 +39,7 @@ impl Helm<'_> {
         {
             step.needs_no_write = in_sync;
         }
-        let adopted = self.adopted(&targets, &previous).await?;
+        let adopted = self.adopted(&targets, history).await?;
         let revision = history.next_revision();
         match self.make_revision(history, record, &step).await {
             Err(error) if self.options.helm().atomic && history.next_revision() > revision => {
