@@ -12,13 +12,17 @@ use crate::runtime::{Flat, Object, Resource, Spec};
 pub const API_VERSION: &str = "fleet.cattle.io/v1alpha1";
 
 macro_rules! kinds {
-    ($($(#[$meta:meta])* $kind:ident = $shape:ident<$spec:ty>, $status:ty, $scope:ident $plural:literal;)*) => {$(
+    ($($(#[$meta:meta])* $kind:ident = $shape:ident<$spec:ty>, $status:ty, $scope:ident $plural:literal $(, $compact:path)?;)*) => {$(
         $(#[$meta])*
         pub type $kind = $shape<$spec>;
 
         impl Spec for $spec {
             const RESOURCE: &Resource = &Resource::$scope(API_VERSION, stringify!($kind), $plural);
             type Status = $status;
+
+            $(fn compact(object: &mut $kind) {
+                $compact(object);
+            })?
         }
     )*};
 }
@@ -31,7 +35,7 @@ kinds! {
     /// Files, the options to deploy them with, and the clusters to deploy them to.
     Bundle = Object<spec::BundleSpec>, BundleStatus, namespaced "bundles";
     /// One bundle on one cluster.
-    BundleDeployment = Object<spec::BundleDeploymentSpec>, BundleDeploymentStatus, namespaced "bundledeployments";
+    BundleDeployment = Object<spec::BundleDeploymentSpec>, BundleDeploymentStatus, namespaced "bundledeployments", compact_deployment;
     /// A bundle's files, named by their hash, for agents to fetch.
     Content = Flat<ContentFields>, (), cluster_wide "contents";
     /// A cluster that bundles can be deployed to.
@@ -50,6 +54,17 @@ kinds! {
     ClusterRegistration = Object<spec::ClusterRegistrationSpec>, ClusterRegistrationStatus, namespaced "clusterregistrations";
     /// Lets agents register.
     ClusterRegistrationToken = Object<spec::ClusterRegistrationTokenSpec>, ClusterRegistrationTokenStatus, namespaced "clusterregistrationtokens";
+}
+
+/// There is one for each bundle on each cluster, and it has its values twice.
+fn compact_deployment(deployment: &mut BundleDeployment) {
+    let spec = &mut deployment.spec;
+    if let (Some(staged), Some(released)) = (&mut spec.staged_options.helm, &spec.options.helm)
+        && staged.values == released.values
+    {
+        staged.values = released.values.clone();
+    }
+    deployment.status.resources.shrink_to_fit();
 }
 
 status_struct! {

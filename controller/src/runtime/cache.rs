@@ -175,7 +175,10 @@ impl<K: Kind> Cache<K> {
         }
         let mut unreadable = self.unreadable.borrow_mut();
         let new = match reply.parse::<K>() {
-            Ok(object) => Rc::new(object),
+            Ok(mut object) => {
+                object.compact();
+                Rc::new(object)
+            }
             Err(error) => {
                 let key = entry.key();
                 tracing::warn!(kind = %K::RESOURCE.kind, %key, %error, "skipped an object");

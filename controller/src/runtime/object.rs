@@ -196,6 +196,9 @@ pub trait Kind: DeserializeOwned + 'static {
     fn key(&self) -> Key {
         self.metadata().key()
     }
+
+    /// Makes the object take less memory, before it is kept in a cache.
+    fn compact(&mut self) {}
 }
 
 /// What a kind declares: its `spec` in an [`Object`], or its top-level fields in a [`Flat`].
@@ -204,6 +207,9 @@ pub trait Spec: Default + DeserializeOwned + 'static {
     const RESOURCE: &'static Resource;
     /// The kind's `status`, or `()`.
     type Status: Default + DeserializeOwned + 'static;
+
+    /// See [`Kind::compact`].
+    fn compact(_: &mut Object<Self>) {}
 }
 
 /// An object with a `spec` and a `status`.
@@ -222,6 +228,10 @@ impl<S: Spec> Kind for Object<S> {
 
     fn metadata(&self) -> &Metadata {
         &self.metadata
+    }
+
+    fn compact(&mut self) {
+        S::compact(self);
     }
 }
 

@@ -20,7 +20,8 @@ use crate::{
     storage::{Event, Filter, Next, Subscription},
 };
 
-/// Events that wait together go out in one frame, up to about this size.
+/// While a watch lags, events that wait together go out in one frame, up to about this size.
+/// Otherwise each has its own, since a client that keeps one event keeps its whole frame.
 const FRAME_BYTES: usize = 64 << 10;
 
 pub(crate) struct Watch {
@@ -111,9 +112,11 @@ impl Watch {
         }
         Poll::Ready(match ready!(self.subscription.poll(context.waker())) {
             Next::Event(first) => {
-                let mut frame = Vec::new();
+                let mut frame = Vec::with_capacity(first.size());
+                let is_lagging = !self.subscription.lag().is_zero();
                 self.write(&first, &mut frame);
-                while frame.len() < FRAME_BYTES
+                while is_lagging
+                    && frame.len() < FRAME_BYTES
                     && let Some(event) = self.subscription.pop()
                 {
                     self.write(&event, &mut frame);

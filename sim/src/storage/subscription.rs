@@ -186,6 +186,14 @@ impl Queue {
 }
 
 impl Event {
+    /// Room enough for its line, as a rule.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Initial(object) | Self::Change(_, object) => object.size() + 32,
+            _ => 256,
+        }
+    }
+
     fn backlog_bytes(&self) -> usize {
         match self {
             Self::Change(_, object) => object.size(),
