@@ -75,6 +75,11 @@ impl Journal {
             return true;
         };
         let is_beat = |change: &Change| fields.iter().any(|field| change.is_within(field));
-        !fields.is_empty() && entry.verb == Verb::Update && entry.changes().iter().all(is_beat)
+        let (Some(before), Some(after)) = (&entry.revision.before, &entry.revision.after) else {
+            return false;
+        };
+        let is_only_change = |field: &&str| before.differs_only_at(after, field);
+        !fields.is_empty()
+            && (fields.iter().any(is_only_change) || entry.changes().iter().all(is_beat))
     }
 }

@@ -1,11 +1,11 @@
 //! A stored object: JSON that is encoded once, in pieces that versions and clusters share.
 
-use std::{borrow::Cow, io::Write, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, io::Write, sync::Arc};
 
 use fleetlab_manifest::{json, object::ObjectId, selector::Labels};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 
 use super::{Pool, Text, Uid};
 use crate::catalog::Kind;
@@ -284,6 +284,21 @@ impl Object {
         parse_piece(&self.content.metadata).into()
     }
 
+    /// Whether `other` differs in nothing but the text at a dotted path below a top-level member.
+    /// Reads far less than a comparison does, and may miss such a case but never invents one.
+    pub fn differs_only_at(&self, other: &Self, path: &str) -> bool {
+        let (own, theirs) = (&self.content, &other.content);
+        let name = path.split('.').next().unwrap_or_default();
+        let (Some(before), Some(after)) = (self.piece(name), other.piece(name)) else {
+            return false;
+        };
+        let mut pairs = own.members.iter().zip(&theirs.members);
+        own.metadata == theirs.metadata
+            && own.members.len() == theirs.members.len()
+            && pairs.all(|(a, b)| std::ptr::eq(a, before) && std::ptr::eq(b, after) || a == b)
+            && differ_only_at(&braced(before), &braced(after), path).is_some()
+    }
+
     /// The top-level members whose encoding is not the same in `other`.
     pub fn members_unlike(&self, other: &Self) -> Map<String, Value> {
         let (own, other) = (&self.content, &other.content);
@@ -312,9 +327,38 @@ fn parse<T: DeserializeOwned>(json: &[u8]) -> T {
 }
 
 fn parse_piece(piece: &Text) -> Map<String, Value> {
+    parse(&braced(piece))
+}
+
+fn braced(piece: &Text) -> Vec<u8> {
     let mut json = Vec::with_capacity(piece.len() + 2);
     json.push(b'{');
     piece.write(&mut json);
     json.push(b'}');
-    parse(&json)
+    json
+}
+
+fn differ_only_at(before: &[u8], after: &[u8], path: &str) -> Option<()> {
+    let whole = str::from_utf8(before).ok()?;
+    let old = path.split('.').try_fold(whole, |json, key| {
+        let members: BTreeMap<&str, &RawValue> = serde_json::from_str(json).ok()?;
+        Some(members.get(key).copied()?.get())
+    })?;
+    let start = old.as_ptr().addr() - whole.as_ptr().addr();
+    let rest = after.strip_prefix(&before[..start])?;
+    let new = rest.strip_suffix(&before[start + old.len()..])?;
+    serde_json::from_slice::<&str>(new).ok().map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_changed_text_is_told_from_any_other_change() {
+        let before = br#"{"a":{"b":"1","c":"1"},"b":"1"}"#;
+        let only = |after: &str| super::differ_only_at(before, after.as_bytes(), "a.b").is_some();
+        assert!(only(r#"{"a":{"b":"22","c":"1"},"b":"1"}"#));
+        assert!(!only(r#"{"a":{"b":"2","bb":"2","c":"1"},"b":"1"}"#));
+        assert!(!only(r#"{"a":{"b":"2","c":"2"},"b":"1"}"#));
+        assert!(!only(r#"{"a":{"b":"1","c":"1"},"b":"2"}"#));
+    }
 }
