@@ -1,4 +1,8 @@
 //! How fast `features/` runs, and whether a seed always gives the same journal.
+//!
+//! If `FLEET_BIN` names the folder with Fleet's programs, a sample also runs on those.
+
+mod beside_fleet;
 
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
@@ -12,7 +16,6 @@ use fleetlab_plan::Profile;
 
 const PROCESS_RUNS: usize = 21;
 const JOURNAL_RUNS: usize = 100;
-const FLEET_SIZES: [usize; 3] = [250, 1_000, 4_000];
 
 // As in the program.
 #[global_allocator]
@@ -62,9 +65,7 @@ fn main() -> anyhow::Result<()> {
             case.scenario.place()
         );
     }
-    FLEET_SIZES
-        .into_iter()
-        .try_for_each(|clusters| large_fleet(clusters, &steps))
+    beside_fleet::compare(&cases)
 }
 
 type Timed<'a> = Vec<(Duration, &'a Case<'a>)>;
@@ -110,22 +111,4 @@ fn whole_process(case: &Case) -> anyhow::Result<Duration> {
     }
     durations.sort();
     Ok(durations[PROCESS_RUNS / 2])
-}
-
-fn large_fleet(clusters: usize, steps: &Steps) -> anyhow::Result<()> {
-    let folder = tempfile::tempdir()?;
-    std::fs::write(
-        folder.path().join("large.feature"),
-        include_str!("large.feature").replace("1000", &clusters.to_string()),
-    )?;
-    let selection = Selection {
-        paths: vec![folder.path().display().to_string()],
-        ..Selection::default()
-    };
-    let (elapsed, _) = run_all(&Suite::load(&selection, steps)?.cases, NonZeroUsize::MIN)?;
-    println!(
-        "{clusters} clusters, an install and an upgrade: {elapsed:.2?}, {:.0?} each",
-        elapsed / u32::try_from(clusters)?
-    );
-    Ok(())
 }

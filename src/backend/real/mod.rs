@@ -58,6 +58,10 @@ pub fn progress(message: std::fmt::Arguments) {
     let _ = std::io::stderr().write_all(format!("  … {message}\n").as_bytes());
 }
 
+/// The `tracing` target under which the time that is not the controllers' work is told, as
+/// `starting` and `waiting`, in seconds.
+pub const OVERHEAD: &str = "fleetlab::overhead";
+
 /// A fleet of real clusters, in real time. It must be used inside a `LocalSet`.
 pub struct RealBackend {
     lab: Box<dyn Lab>,
@@ -222,8 +226,10 @@ fn is_work(id: &ObjectId, object: &Value) -> bool {
 #[async_trait(?Send)]
 impl Backend for RealBackend {
     async fn start(&mut self) -> anyhow::Result<()> {
+        let began = Instant::now();
         let client = self.lab.start_management().await?;
         self.join(&ClusterId::management(), client).await?;
+        tracing::debug!(target: OVERHEAD, starting = began.elapsed().as_secs_f64());
         self.lab.start_controller(&self.settings).await
     }
 
@@ -265,6 +271,7 @@ impl Backend for RealBackend {
     }
 
     async fn start_clusters(&mut self, clusters: &[NewCluster]) -> anyhow::Result<()> {
+        let began = Instant::now();
         let clients = self.lab.start_clusters(clusters).await?;
         for (NewCluster { id, minor }, client) in clusters.iter().zip(clients) {
             let version = client.apiserver_version().await?;
@@ -280,6 +287,7 @@ impl Backend for RealBackend {
             self.join(id, client).await?;
             self.lab.start_agent(id).await?;
         }
+        tracing::debug!(target: OVERHEAD, starting = began.elapsed().as_secs_f64());
         Ok(())
     }
 
@@ -354,11 +362,14 @@ impl Backend for RealBackend {
     }
 
     async fn settle(&mut self) -> anyhow::Result<()> {
-        let limit = Instant::now() + PATIENCE;
+        let began = Instant::now();
+        let limit = began + PATIENCE;
         loop {
             self.tend().await?;
             let is_quiet = self.record.borrow().stirred.elapsed() >= self.quiet_window();
             if is_quiet && Instant::now() >= self.recovering_until {
+                let quiet_since = self.record.borrow().stirred.max(began);
+                tracing::debug!(target: OVERHEAD, waiting = quiet_since.elapsed().as_secs_f64());
                 return Ok(());
             }
             if Instant::now() > limit {
@@ -388,6 +399,7 @@ impl Backend for RealBackend {
             self.tend().await?;
             sleep(TICK).await;
         }
+        tracing::debug!(target: OVERHEAD, waiting = span.min(LONGEST_DEFAULT).as_secs_f64());
         Ok((self.record.borrow().journal.len() > changes).then(|| self.last_change()))
     }
 
