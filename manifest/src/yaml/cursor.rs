@@ -2,6 +2,9 @@
 
 use super::Error;
 
+const SPACES: u64 = u64::from_le_bytes([b' '; 8]);
+const TOP_BITS: u64 = u64::from_le_bytes([0x80; 8]);
+
 /// Where a token starts.
 #[derive(Clone, Copy)]
 pub(super) struct Mark {
@@ -133,11 +136,31 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Steps over spaces, eight at a time: half of a large manifest is indentation.
+    #[inline(always)]
+    pub fn skip_spaces(&mut self) {
+        self.skip_words(|word| word ^ SPACES);
+        while self.peek() == b' ' {
+            self.offset += 1;
+        }
+    }
+
+    /// Steps up to the first byte in which `stops` sets a bit, or to within a word of the end.
+    #[inline(always)]
+    fn skip_words(&mut self, stops: impl Fn(u64) -> u64) {
+        while let Some(word) = self.bytes.get(self.offset..).and_then(<[u8]>::first_chunk) {
+            let passed = stops(u64::from_le_bytes(*word)).trailing_zeros() as usize / 8;
+            self.offset += passed;
+            if passed < word.len() {
+                return;
+            }
+        }
+    }
+
     pub fn skip_to_line_end(&mut self) {
         loop {
-            while matches!(self.peek(), b' '..=b'~') {
-                self.offset += 1;
-            }
+            // A byte below the space borrows, and one past ASCII has its top bit already.
+            self.skip_words(|word| (word.wrapping_sub(SPACES) | word) & TOP_BITS);
             if self.peek() == 0 || self.break_width(self.offset) > 0 {
                 return;
             }
@@ -148,7 +171,7 @@ impl<'a> Cursor<'a> {
     pub fn skip_to_token(&mut self) -> Result<(), Error> {
         loop {
             match self.peek() {
-                b' ' => self.offset += 1,
+                b' ' => self.skip_spaces(),
                 b'#' => self.skip_to_line_end(),
                 b'\t' if self.fresh && !self.in_flow => {
                     return Err(self.error("found a tab in the indentation: use spaces"));

@@ -26,10 +26,11 @@ pub fn decode(source: &[u8]) -> Result<Cow<'_, str>, Error> {
 }
 
 pub(super) fn refuse_control_characters(text: &str) -> Result<(), Error> {
-    // No early exit, so that the loop is vectorised.
+    // No early exit, so that the loop is vectorised. C2 and EF start the refused ones past ASCII.
     let mut unusual = false;
     for &byte in text.as_bytes() {
-        unusual |= (byte < b' ') & (byte != b'\n') | (byte > b'~');
+        unusual |= (byte < b' ') & (byte != b'\n') & (byte != b'\r') & (byte != b'\t');
+        unusual |= (byte == 0x7F) | (byte == 0xC2) | (byte == 0xEF);
     }
     if !unusual {
         return Ok(());

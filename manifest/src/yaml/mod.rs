@@ -59,10 +59,22 @@ impl Error {
         let before = &text[..text.floor_char_boundary(offset)];
         let lone_returns = before.matches('\r').count() - before.matches("\r\n").count();
         let last_line = before.rsplit(['\n', '\r']).next().unwrap_or_default();
+        let line = before.matches('\n').count() + lone_returns + 1;
+        let mut message = message.into();
+        // It looks like a space and is text, so the error may come a line later.
+        let this_line = text[before.len() - last_line.len()..].lines().next();
+        let nearby = [this_line, before.rsplit('\n').nth(1)];
+        if let Some(back) = nearby
+            .iter()
+            .position(|line| line.is_some_and(|line| line.contains('\u{a0}')))
+        {
+            let line = line - back;
+            message += &format!("; line {line} has a no-break space: replace it with a plain one");
+        }
         Self {
-            line: before.matches('\n').count() + lone_returns + 1,
+            line,
             column: last_line.trim_start_matches('\u{feff}').chars().count() + 1,
-            message: message.into(),
+            message,
         }
     }
 }

@@ -127,7 +127,8 @@ impl<'a> Cursor<'a> {
                 b'\t' if self.column() <= parent => {
                     return Err(self.error("found a tab in the indentation: use spaces"));
                 }
-                b' ' | b'\t' => self.offset += 1,
+                b' ' => self.skip_spaces(),
+                b'\t' => self.offset += 1,
                 _ => match self.take_break() {
                     Some(line_break) => rest.push_str(line_break),
                     None => return Ok(Gap { first, rest }),
@@ -288,8 +289,9 @@ impl<'a> Cursor<'a> {
     fn block_indentation(&mut self, indent: isize, breaks: &mut String) -> Result<isize, Error> {
         let mut deepest = 0;
         loop {
-            while self.peek() == b' ' && self.column() < indent {
-                self.offset += 1;
+            if self.column() < indent {
+                self.skip_spaces();
+                self.offset -= (self.column() - indent).max(0) as usize;
             }
             deepest = deepest.max(self.column());
             if self.peek() == b'\t' && self.column() < indent {

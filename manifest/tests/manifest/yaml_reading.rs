@@ -254,11 +254,11 @@ fn trailing_comments_come_with_their_scalar() {
 
 #[test]
 fn a_budget_counts_the_nodes_of_all_its_texts() {
-    let mut budget = yaml::Budget::new(12);
+    let mut budget = yaml::Budget::new(18);
     budget.parse(b"a: [{b: 1}, 2]").unwrap();
-    assert_eq!(budget.spent(), 7);
+    assert_eq!(budget.spent(), 13);
     let error = budget.parse(b"- 1\n- 2\n- 3\n- 4\n- 5\n- 6\n").unwrap_err();
-    assert_eq!(error.message, "past the limit of 12 nodes in all");
+    assert_eq!(error.message, "past the limit of 18 nodes in all");
     assert!(
         yaml::Budget::new(12)
             .parse(b"[&a [1, 2, 3], *a, *a]")
@@ -271,4 +271,15 @@ fn too_many_nodes_are_refused_in_json_too() {
     let text = format!(r#"{{"a": [{}[]]}}"#, "[],".repeat(yaml::MAX_NODES));
     let error = yaml::parse_manifests(text).map(drop).unwrap_err();
     assert!(error.message.contains("limit of 1000000 nodes"), "{error}");
+}
+
+#[test]
+fn an_error_points_out_a_no_break_space_near_it() {
+    for (text, line) in [("a:\u{a0}1\nb: 2", 1), ("a: 1\nb:\u{a0}2\n", 2)] {
+        let message = yaml::parse(text).unwrap_err().message;
+        assert!(
+            message.contains(&format!("line {line} has a no-break space")),
+            "{message}"
+        );
+    }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::properties::OpenAnchor;
 use super::{Parser, Properties, Tree};
+use crate::yaml::budget::MAP_NODES;
 use crate::yaml::cursor::Mark;
 use crate::yaml::resolve::{Meaning, Tag};
 use crate::yaml::scalars::Scalar;
@@ -230,6 +231,9 @@ impl<'a, T: Tree> Parser<'a, T> {
                     .filter(|key| !key.merged)
                     .collect(),
             )?;
+        }
+        if self.entries.len() > base {
+            self.grow(MAP_NODES - 1)?;
         }
         self.depth -= 1;
         Ok(T::mapping(self.entries.drain(base..), start, self.end))

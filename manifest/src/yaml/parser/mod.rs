@@ -59,6 +59,16 @@ impl<'a, T: Tree> Parser<'a, T> {
         Ok(document)
     }
 
+    /// Reads a node that starts with a letter in the first column and goes on to the end.
+    pub fn entries_alone(mut self) -> Option<T> {
+        self.cursor.skip_to_token().ok()?;
+        if self.cursor.column() > 0 || !self.cursor.peek().is_ascii_alphabetic() {
+            return None;
+        }
+        let node = self.block_node(-1, false).ok()?;
+        (self.cursor.peek() == 0).then_some(node)
+    }
+
     /// go-yaml looks one token past the first document, and only objects if that is malformed.
     fn check_next_token(&mut self) -> Result<(), Error> {
         let fresh = self.cursor.fresh;

@@ -101,7 +101,9 @@ impl Tree for Node {
         ))
     }
 
-    fn sequence(items: Vec<Self>, start: Mark, end: usize) -> Self {
+    fn sequence(mut items: Vec<Self>, start: Mark, end: usize) -> Self {
+        // Room for four nodes in a list of one is more than the budget allows for.
+        items.shrink_to_fit();
         node(Kind::Sequence(items), start, end)
     }
 
