@@ -56,7 +56,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         printed: true,
     };
     let objects = match kustomize::build(&Disk, &folder.to_string_lossy(), options) {
-        Ok(objects) => objects,
+        // Never freed: the process is about to end.
+        Ok(objects) => &*objects.leak(),
         Err(error) => {
             let here = format!("{}/", std::env::current_dir()?.display());
             eprintln!("error: {}", error.to_string().replace(&here, ""));
@@ -71,7 +72,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             .join("---\n")
     };
     match output {
-        Some(folder) if folder.is_dir() => write_each(&objects, &folder)?,
+        Some(folder) if folder.is_dir() => write_each(objects, &folder)?,
         Some(file) => write(&file, &stream())?,
         None => std::io::stdout().write_all(stream().as_bytes())?,
     }

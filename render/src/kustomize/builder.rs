@@ -21,31 +21,39 @@ use super::{Error, Options, Outcome, Problem, Source, generate, references, tran
 const MANAGER: &str = "kustomize-v5.8.1";
 
 /// What the kustomizations followed so far have made.
+#[derive(Default)]
 pub struct Accumulation {
     pub resources: Vec<Resource>,
-    pub config: Cow<'static, Config>,
+    /// None until a kustomization has been followed. The built-in one is borrowed.
+    config: Option<Cow<'static, Config>>,
     pub vars: Vars,
-}
-
-impl Default for Accumulation {
-    fn default() -> Self {
-        Self {
-            resources: Vec::new(),
-            config: Cow::Borrowed(Config::built_in()),
-            vars: Vars::default(),
-        }
-    }
 }
 
 impl Accumulation {
     pub fn merge(&mut self, other: Self) -> Result<(), String> {
         self.resources.extend(other.resources);
-        match (&mut self.config, other.config) {
-            (_, Cow::Borrowed(_)) => {}
-            (Cow::Owned(config), Cow::Owned(other)) => config.merge(other)?,
-            (config, other) => *config = other,
-        }
+        other
+            .config
+            .map_or(Ok(()), |config| self.configure(config))?;
         self.vars.merge(other.vars)
+    }
+
+    /// Adds field specs. Even the first go through a merge, in which a spec for one kind pushes out
+    /// the built-in one that has its path for all kinds.
+    pub fn configure(&mut self, more: Cow<'static, Config>) -> Result<(), String> {
+        match more {
+            Cow::Borrowed(_) => drop(self.config.get_or_insert(more)),
+            Cow::Owned(more) => self.config.get_or_insert_default().to_mut().merge(more)?,
+        }
+        Ok(())
+    }
+
+    /// The objects, and the field specs in force for them.
+    pub fn configured(&mut self) -> (&mut Vec<Resource>, &Config) {
+        (
+            &mut self.resources,
+            self.config.as_deref().unwrap_or(Config::built_in()),
+        )
     }
 }
 
@@ -104,6 +112,7 @@ fn finish(
         config,
         vars,
     } = made;
+    let config = config.as_deref().unwrap_or(Config::built_in());
     generate::add_hashes(&mut resources)?;
     references::fix(&mut resources, &config.name_reference)?;
     vars.resolve(&mut resources, &config.var_reference, context)?;

@@ -1,5 +1,7 @@
 //! Follows one kustomization's fields, in Kustomize's fixed order.
 
+use std::borrow::Cow;
+
 use super::builder::{Accumulation, choose_schemas};
 use super::decode::{self, Lined};
 use super::fields::Config;
@@ -40,23 +42,34 @@ impl<'a> Layer<'a> {
         settings.each(&settings.resources, |name| self.add_entry(name, made))?;
         let unique = refuse_duplicates(&made.resources);
         unique.map_err(|problem| Problem::from(problem).at(&settings.file, None))?;
-        settings.each(&settings.configurations, |name| {
-            let file = folder.read(name)?;
-            Ok(made
-                .config
-                .to_mut()
-                .merge(decode::strict(&file.settings()?, &file.path)?)?)
-        })?;
-        settings.each(&settings.crds, |name| {
-            let types = folder.read(name)?.settings()?.to_value();
-            Ok(made.config.to_mut().merge(Config::of_types(&types)?)?)
-        })?;
+        self.configure(made)?;
         self.generate(&mut made.resources)?;
-        settings.each(&settings.components, |name| self.descend(name, true, made))?;
-        self.transform(&mut made.resources, &made.config)?;
+        settings.each(&settings.components, |name| {
+            let mut shared = std::mem::take(made);
+            self.descend(name, true, &mut shared)?;
+            Ok(made.merge(shared)?)
+        })?;
+        let (resources, config) = made.configured();
+        self.transform(resources, config)?;
         self.validate(&made.resources)?;
         settings.each(&settings.vars, |var| {
             Ok(made.vars.declare(var, &mut made.resources)?)
+        })
+    }
+
+    fn configure(&self, made: &mut Accumulation) -> Outcome {
+        let (settings, folder) = (self.settings, &self.folder);
+        let mut own = Cow::Borrowed(Config::built_in());
+        settings.each(&settings.configurations, |name| {
+            let file = folder.read(name)?;
+            Ok(own
+                .to_mut()
+                .merge(decode::strict(&file.settings()?, &file.path)?)?)
+        })?;
+        made.configure(own)?;
+        settings.each(&settings.crds, |name| {
+            let types = folder.read(name)?.settings()?.to_value();
+            Ok(made.configure(Cow::Owned(Config::of_types(&types)?))?)
         })
     }
 

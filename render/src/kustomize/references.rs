@@ -30,15 +30,19 @@ pub fn fix(resources: &mut [Resource], references: &[Reference]) -> Outcome {
             resource.tree["roleRef"].clone(),
             resource.tree["subjects"].clone(),
         );
+        let accounts = (subjects.items().iter())
+            .filter(|subject| subject["kind"].text() == "ServiceAccount")
+            .filter(|_| identity.kind() == "RoleBinding");
+        let namespaces = accounts.filter_map(|subject| subject.get("namespace"));
+        if namespaces.clone().any(Tree::is_null) {
+            let problem = "a subject's namespace is blank: name one, or leave the field out";
+            return Err(identity.error(problem).into());
+        }
         let referrer = Referrer {
             identity,
             by_former_name: &by_former_name,
             original_namespaces: &original_namespaces,
-            subject_namespaces: (subjects.items().iter())
-                .filter(|subject| subject["kind"].text() == "ServiceAccount")
-                .filter(|_| identity.kind() == "RoleBinding")
-                .filter_map(|subject| subject.get("namespace").map(Tree::text))
-                .collect(),
+            subject_namespaces: namespaces.map(Tree::text).collect(),
         };
         let role = role.get("apiGroup").zip(role.get("kind"));
         let role = role.map(|(group, kind)| Gvk {

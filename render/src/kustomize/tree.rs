@@ -21,7 +21,16 @@ pub enum Tree {
 pub struct Scalar {
     pub text: String,
     pub kind: Type,
-    pub quoted: bool,
+    pub quoting: Quoting,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quoting {
+    Plain,
+    /// In quotes, or after `|`.
+    Quoted,
+    /// After `>`.
+    Folded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +63,7 @@ impl Tree {
         Self::Scalar(Scalar {
             text,
             kind,
-            quoted: false,
+            quoting: Quoting::Plain,
         })
     }
 
@@ -198,31 +207,73 @@ impl Tree {
             }
             Self::Scalar(Scalar {
                 text,
+                kind: Type::String | Type::Inferred,
+                quoting: Quoting::Folded,
+            }) if printed => Ok(refolded(text).into()),
+            Self::Scalar(Scalar {
+                text,
                 kind: Type::String,
                 ..
             })
             | Self::Scalar(Scalar {
                 text,
                 kind: Type::Inferred,
-                quoted: true,
+                quoting: Quoting::Quoted | Quoting::Folded,
             }) => Ok(text.into()),
-            Self::Scalar(Scalar { text, kind, quoted }) => {
-                match (Dialect::Kustomize.resolve(&text), kind) {
-                    (resolved, Type::Inferred) => Ok(resolved.unwrap_or_else(|| text.into())),
-                    (Some(value), _) if Type::of(&value) == kind => Ok(if printed && quoted {
+            Self::Scalar(Scalar {
+                text,
+                kind,
+                quoting,
+            }) => match (Dialect::Kustomize.resolve(&text), kind) {
+                (resolved, Type::Inferred) => Ok(resolved.unwrap_or_else(|| text.into())),
+                (Some(value), _) if Type::of(&value) == kind => {
+                    Ok(if printed && quoting != Quoting::Plain {
                         text.into()
                     } else {
                         value
-                    }),
-                    _ => Err(format!(
-                        "a replacement keeps its target's type, and its text is no {}: \
-                         give the target a value of the right type",
-                        format!("{kind:?}").to_lowercase()
-                    )),
+                    })
                 }
-            }
+                _ => Err(format!(
+                    "a replacement keeps its target's type, and its text is no {}: \
+                         give the target a value of the right type",
+                    format!("{kind:?}").to_lowercase()
+                )),
+            },
         }
     }
+}
+
+/// What is read back after Kustomize has written a text in the folded style. Whether the breaks after
+/// an unindented line need one more depends on the next line, but it looks at the first.
+fn refolded(text: String) -> String {
+    let is_printable =
+        |c| matches!(c, '\t' | '\n' | ' '..='~' | '\u{a0}'..='\u{fefe}' | '\u{ff00}'..='\u{fffd}');
+    if text.ends_with(' ') || text.contains(" \n") || !text.chars().all(is_printable) {
+        return text;
+    }
+    let is_indented = |line: &str| line.starts_with([' ', '\t']);
+    let mut rest = text.trim_start_matches('\n');
+    let (mut read, adds) = (
+        text[..text.len() - rest.len()].to_owned(),
+        !is_indented(rest),
+    );
+    while !rest.is_empty() {
+        let (line, after) = rest.split_at(rest.find('\n').unwrap_or(rest.len()));
+        rest = after.trim_start_matches('\n');
+        let breaks = after.len() - rest.len();
+        let breaks = match rest {
+            _ if is_indented(line) => breaks,
+            "" => breaks + usize::from(adds && breaks > 1),
+            _ => breaks + usize::from(adds) - usize::from(!is_indented(rest)),
+        };
+        let joint = if breaks == 0 && !rest.is_empty() {
+            " "
+        } else {
+            ""
+        };
+        read.extend([line, joint, &"\n".repeat(breaks)]);
+    }
+    read
 }
 
 /// What is absent reads as null.
@@ -253,7 +304,11 @@ impl From<Node> for Tree {
                 Self::Scalar(Scalar {
                     text: value,
                     kind: Type::String,
-                    quoted: style != Style::Plain,
+                    quoting: match style {
+                        Style::Plain => Quoting::Plain,
+                        Style::Folded => Quoting::Folded,
+                        _ => Quoting::Quoted,
+                    },
                 })
             }
             Kind::Scalar { value, text, .. } => Self::scalar(text, Type::of(&value)),
@@ -275,7 +330,11 @@ impl From<Value> for Tree {
                 Self::Scalar(Scalar {
                     text,
                     kind: Type::String,
-                    quoted,
+                    quoting: if quoted {
+                        Quoting::Quoted
+                    } else {
+                        Quoting::Plain
+                    },
                 })
             }
             other => Self::scalar(other.to_string(), Type::of(&other)),

@@ -81,7 +81,7 @@ impl<'a> Merger<'a> {
             (None, Some(Tree::List(patch))) => self.lists(None, Some(patch), shape),
             (Some(Tree::Scalar(old)), Some(Tree::Scalar(patch))) => {
                 Ok(Some(Tree::Scalar(Scalar {
-                    quoted: old.quoted,
+                    quoting: old.quoting,
                     ..patch
                 })))
             }
