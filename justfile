@@ -43,7 +43,7 @@ local *flags: tools
 cross-check *flags: tools
     {{ fleetlab }} test --on local --fleet-bin "$FLEET_BIN" --cross-check {{ flags }}
 
-# Measure speed, beside real helm and a real API server
+# Measure speed, beside real helm, kustomize and a real API server
 bench *filter: tools
     cargo bench --bench '*' {{ filter }}
 
@@ -53,7 +53,7 @@ differential kubeconfig seeds="0..10000":
 
 # Fuzz the parsers, for this long each
 fuzz seconds="600":
-    for target in yaml version template kustomize; do cargo run -p fleetlab-render --example fuzz -- "$target" {{ seconds }} || exit; done
+    for target in yaml version template output schema kustomize; do cargo run -p fleetlab-render --example fuzz -- "$target" {{ seconds }} || exit; done
 
 # Hunt for races: a fault at each write, chaos, and generated scenarios
 soak seeds="1000" generated="100000":

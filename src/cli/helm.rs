@@ -146,6 +146,11 @@ impl Template {
         );
         let chart = load(path).with_context(|| format!("cannot load {}", path.display()))?;
         let chart = Box::leak(Box::new(chart));
+        let api_version = &*chart.metadata().api_version;
+        ensure!(
+            matches!(api_version, "v1" | "v2"),
+            "Chart.yaml: invalid chart apiVersion {api_version:?}: write v2"
+        );
         ensure!(
             chart.metadata().chart_type != "library",
             "library charts are not installable"
@@ -206,6 +211,7 @@ impl Template {
             .iter()
             .map(|document| (&*document.source, document.text.as_bytes()));
         let mut parts: Vec<_> = crds.chain(manifests).collect();
+        let starts_blank = parts.is_empty() && self.show_only.is_empty();
         if let Some((_, last)) = parts.last_mut() {
             *last = last.trim_ascii_end();
         }
@@ -231,6 +237,9 @@ impl Template {
             );
         }
         let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+        if starts_blank {
+            writeln!(out)?;
+        }
         for (source, text) in if shown.is_empty() { parts } else { shown } {
             writeln!(out, "---\n# Source: {source}")?;
             out.write_all(text)?;

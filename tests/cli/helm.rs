@@ -45,3 +45,12 @@ fn a_dry_run_on_a_server_is_refused() {
         .run(&["helm", "template", "--dry-run=server", "chart"])
         .expect(2, &["invalid value 'server'"]);
 }
+
+#[test]
+fn a_chart_s_api_version_is_one_that_helm_installs() {
+    let chart = "{apiVersion: v3, name: shop, version: 1.0.0}";
+    let run = with_chart()
+        .file("chart/Chart.yaml", chart)
+        .run(&["helm", "template", "chart"]);
+    run.expect(1, &["invalid chart apiVersion"]);
+}

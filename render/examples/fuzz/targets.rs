@@ -1,11 +1,14 @@
 //! What is fuzzed, and what must hold besides the absence of panics.
 
+use std::sync::LazyLock;
+
 use fleetlab_manifest::quantity::Quantity;
 use fleetlab_manifest::version::{Range, Version};
 use fleetlab_manifest::{Files, yaml};
+use fleetlab_render::helm::{self, Capabilities, Chart, Inputs, Outcome, Release};
 use fleetlab_render::kustomize;
 use fleetlab_render::template::{self, Entropy, Functions, Template};
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub struct Target {
     pub name: &'static str,
@@ -16,7 +19,7 @@ pub struct Target {
     pub run: fn(&[u8]) -> String,
 }
 
-pub static TARGETS: [Target; 4] = [
+pub static TARGETS: [Target; 6] = [
     Target {
         name: "yaml",
         seeds: &[
@@ -73,11 +76,31 @@ pub static TARGETS: [Target; 4] = [
              spec: {containers: [{name: c, ports: [{containerPort: 1, $patch: delete}]}]}}'",
             "resources: [o]\nreplacements:\n- source: {fieldPath: 'spec.containers.[name=c].image'}\n  \
              targets: [{select: {}, fieldPaths: [text.a.0], options: {create: true, delimiter: ':'}}]",
+            "resources: [o]\npatches:\n- patch: |\n    apiVersion: v1\n    kind: Pod\n    metadata: {name: a}\n    \
+             folded: >\n      a\n        b\n\n      c\n",
             "resources: [o]\nsecretGenerator: [{name: s, files: [k=o], envs: [o]}]\n\
              vars: [{name: V, objref: {apiVersion: v1, kind: Pod, name: a}}]\nbuildMetadata: [originAnnotations]",
         ],
         words: "/¦.¦*¦-¦0¦9¦[¦]¦=¦\\¦é¦''¦null¦{}¦[]¦, ¦..¦spec¦metadata¦name¦kind¦$patch: replace¦copy¦remove",
         run: build_kustomization,
+    },
+    Target {
+        name: "output",
+        seeds: &[
+            "kind: A\nmetadata:\n  name: &x a\n  labels: {a: 'b'}\nspec:\n  c: |+\n    d\n\n  e: [*x]",
+            "# a\nkind: A\nmetadata:\n  name: a\nspec:\n- b: \"c\"\n---\nkind: B\nmetadata:\ndata: >\n a",
+        ],
+        words: "\n¦\nspec:¦\nmetadata:¦\nkind: C¦\n...\n¦\n%¦\n<<: {a: b}¦\n? ¦: ¦- ¦ ¦\t¦\r¦\"¦'¦[¦]¦{¦}¦|¦#¦&x ¦*x¦!a ¦\u{85}",
+        run: split_output,
+    },
+    Target {
+        name: "schema",
+        seeds: &[
+            r##"{"$schema": "draft-07", "properties": {"a": {"format": "uri", "pattern": "\\d"}}, "patternProperties": {"^b": {"$ref": "#"}}}"##,
+            r##"{"oneOf": [{"$ref": "https://a.test/b#/c"}, {"$ref": "#/$defs/a"}], "$defs": {"a": {"not": {"required": ["a"]}}}}"##,
+        ],
+        words: r##""$ref": "#", ¦"$id": "b", ¦"allOf": 1, ¦"if": {}, ¦"format": "date", ¦"items": [{}], ¦{}¦[]¦true¦/¦#¦.¦(¦\\¦urn:¦é"##,
+        run: check_values,
     },
 ];
 
@@ -163,6 +186,55 @@ fn build_kustomization(input: &[u8]) -> String {
         ("kustomization.yaml".into(), input.to_vec().into()),
         ("o".into(), object.into()),
     ]);
-    kustomize::build(&files, ".", kustomize::Options::default())
+    let options = kustomize::Options {
+        printed: true,
+        ..Default::default()
+    };
+    kustomize::build(&files, ".", options)
         .map_or_else(|error| error.message, |objects| json!(objects).to_string())
+}
+
+fn chart(path: &str, content: &[u8]) -> Result<Chart, helm::Error> {
+    Chart::load(&Files::from([
+        ("Chart.yaml".into(), "{name: a, version: 1.0.0}".into()),
+        (path.into(), content.to_vec().into()),
+    ]))
+}
+
+fn render(chart: &Chart, values: &Value) -> Result<Outcome, helm::Error> {
+    static CAPABILITIES: LazyLock<Capabilities> = LazyLock::new(Capabilities::default);
+    chart.render(&Inputs::new(
+        &Release::install("a", "a"),
+        values,
+        &CAPABILITIES,
+    ))
+}
+
+/// One chart takes all inputs, so that each meets what the last one left.
+fn split_output(input: &[u8]) -> String {
+    static CHART: LazyLock<Chart> =
+        LazyLock::new(|| chart("templates/a", b"{{ .Values.text }}").expect("a valid chart"));
+    let text = format!(
+        "{}\nlong: {}",
+        String::from_utf8_lossy(input),
+        "x".repeat(2048)
+    );
+    let rendered = match render(&CHART, &json!({"text": text})) {
+        Ok(Outcome::Rendered(rendered)) => rendered,
+        other => return format!("{other:?}"),
+    };
+    let described = rendered.manifests.iter().map(|document| {
+        let whole = yaml::parse(&*document.text);
+        assert_eq!(whole.as_ref(), Ok(&*document.object), "read in parts");
+        document.object.to_string()
+    });
+    described.collect()
+}
+
+fn check_values(input: &[u8]) -> String {
+    let values = json!({"a": "s://a/1", "b": {"a": "", "b": [1]}});
+    match chart("values.schema.json", input).and_then(|chart| render(&chart, &values)) {
+        Ok(Outcome::Rendered(rendered)) => rendered.warnings.concat(),
+        other => format!("{other:?}"),
+    }
 }

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use bstr::ByteSlice;
-use fleetlab_manifest::yaml::{self, Budget};
+use fleetlab_manifest::yaml;
 use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Error;
 use super::metadata::scalar_text;
 use super::order::install_rank;
 
@@ -86,125 +84,6 @@ pub struct Hook {
 pub struct Sorted {
     pub manifests: Vec<Document>,
     pub hooks: Vec<Hook>,
-}
-
-/// Splits and parses what the template `source` wrote.
-pub fn split(source: &str, text: &str) -> Result<Vec<Document>, Error> {
-    split_within(source, text, &mut Budget::default())
-}
-
-pub(super) fn split_within(
-    source: &str,
-    text: &str,
-    budget: &mut Budget,
-) -> Result<Vec<Document>, Error> {
-    let parsed = split_again(&source.into(), text.as_bytes(), &[], budget)?;
-    Ok(parsed.into_iter().map(|parsed| parsed.document).collect())
-}
-
-/// A document, and how many nodes it has.
-#[derive(Clone, Debug)]
-pub(super) struct Parsed {
-    pub document: Document,
-    nodes: usize,
-}
-
-/// Like [`split`], but shares each document that is as it was `before`.
-pub(super) fn split_again(
-    source: &Arc<str>,
-    output: &[u8],
-    before: &[Parsed],
-    budget: &mut Budget,
-) -> Result<Vec<Parsed>, Error> {
-    let mut read = |index: usize, text: &[u8]| match before.get(index) {
-        Some(same) if same.document.text.as_bytes() == text => {
-            budget.spend(same.nodes).map_err(|message| (1, message))?;
-            Ok(same.clone())
-        }
-        _ => {
-            let spent = budget.spent();
-            let document = parse(source, text, budget)?;
-            let nodes = budget.spent() - spent;
-            Ok(Parsed { document, nodes })
-        }
-    };
-    let located = |offset: usize, (line, message): (usize, String)| {
-        let line = line + memchr::memchr_iter(b'\n', &output[..offset]).count();
-        let excerpt = output
-            .lines()
-            .nth(line - 1)
-            .unwrap_or_default()
-            .trim_ascii();
-        let excerpt = excerpt.chars().take(EXCERPT_CHARS).collect();
-        Error::Output {
-            file: source.to_string(),
-            line,
-            message,
-            excerpt,
-        }
-    };
-    let pieces = pieces(output).enumerate();
-    pieces
-        .map(|(index, (offset, text))| {
-            read(index, text).map_err(|problem| located(offset, problem))
-        })
-        .collect()
-}
-
-const EXCERPT_CHARS: usize = 120;
-
-/// The texts between lines that start with `---`, each with its offset. Helm cuts there without
-/// regard to YAML, and lets a separator swallow the white space on both sides.
-fn pieces(output: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
-    let start = output.trim_start_with(char::is_whitespace);
-    let mut rest = Some(start.strip_prefix(b"---").unwrap_or(start));
-    let pieces = std::iter::from_fn(move || {
-        let text = rest?.trim_start_with(char::is_whitespace);
-        let cut = text.split_once_str("\n---");
-        rest = cut.map(|(_, after)| after);
-        Some((
-            output.len() - text.len(),
-            cut.map_or(text, |(before, _)| before.trim_ascii_end()),
-        ))
-    });
-    pieces.filter(|(_, text)| !text.is_empty())
-}
-
-/// The error has a line of `text`.
-fn parse(source: &Arc<str>, text: &[u8], budget: &mut Budget) -> Result<Document, (usize, String)> {
-    let object = budget
-        .parse(text)
-        .map_err(|error| (error.line, error.message))?;
-    let is_map = |value: &Value| value.is_object() || value.is_null();
-    let is_text = |value: &Value| !value.is_object() && !value.is_array();
-    let metadata = &object["metadata"];
-    let annotations = &metadata["annotations"];
-    let problem = match () {
-        () if !is_map(&object) => "a document must be a map",
-        () if !is_map(metadata) => "metadata must be a map",
-        () if !is_map(annotations) => "metadata.annotations must be a map",
-        () if ![&object["apiVersion"], &object["kind"], &metadata["name"]]
-            .into_iter()
-            .all(is_text) =>
-        {
-            "apiVersion, kind and metadata.name must be strings"
-        }
-        () if !annotations
-            .as_object()
-            .is_none_or(|all| all.values().all(is_text)) =>
-        {
-            "each of metadata.annotations must be a string"
-        }
-        () => {
-            let text = String::from_utf8_lossy(text).into();
-            return Ok(Document {
-                source: source.clone(),
-                text,
-                object: Arc::new(object),
-            });
-        }
-    };
-    Err((1, problem.into()))
 }
 
 /// Separates hooks from manifests and sorts both by kind, stably. Unknown hooks are dropped.

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use fleetlab_manifest::yaml::{self, Budget};
 
 use super::chart::{Loaded, Source};
-use super::document::{Parsed, split_again, split_within};
 use super::instance::Instance;
+use super::output::Latest;
 use super::render::OPTIONS;
 use super::{Document, Error};
 use crate::template::library::{Library, Table};
@@ -40,8 +40,7 @@ pub(super) struct Page {
     pub chart: usize,
     /// Its place among the pages by name.
     pub rank: usize,
-    /// What it wrote last, so that a document that comes out the same is not parsed again.
-    latest: Mutex<Arc<[Parsed]>>,
+    latest: Latest,
 }
 
 /// A file of `crds/`. Cheap to clone.
@@ -62,19 +61,15 @@ impl Crd {
             let text =
                 yaml::decode(&self.text).map_err(|error| Error::yaml(&self.source, error))?;
             let mut budget = self.budget.lock().unwrap_or_else(PoisonError::into_inner);
-            split_within(&self.source, &text, &mut budget)
+            Latest::default().split(&self.source.as_str().into(), text.as_bytes(), &mut budget)
         });
         parsed.as_deref().map_err(Clone::clone)
     }
 }
 
 impl Page {
-    pub fn documents(&self, output: &[u8], budget: &mut Budget) -> Result<Arc<[Parsed]>, Error> {
-        let latest = || self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        let before = latest().clone();
-        let documents: Arc<[Parsed]> = split_again(&self.name, output, &before, budget)?.into();
-        *latest() = documents.clone();
-        Ok(documents)
+    pub fn documents(&self, output: &[u8], budget: &mut Budget) -> Result<Vec<Document>, Error> {
+        self.latest.split(&self.name, output, budget)
     }
 }
 
@@ -153,7 +148,7 @@ impl Layout {
                     base_path,
                     chart,
                     rank: 0,
-                    latest: Mutex::default(),
+                    latest: Latest::default(),
                 });
             }
         }

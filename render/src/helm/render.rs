@@ -43,7 +43,10 @@ pub struct Rendered {
 }
 
 pub(super) fn render(chart: &Loaded, inputs: &Inputs<'_>) -> Result<Outcome, Error> {
-    let heap = &Heap::new();
+    Heap::run(|heap| render_in(heap, chart, inputs))
+}
+
+fn render_in(heap: &Heap, chart: &Loaded, inputs: &Inputs<'_>) -> Result<Outcome, Error> {
     let numbers = if inputs.keep_integers {
         Numbers::Integers
     } else {
@@ -101,8 +104,8 @@ pub(super) fn render(chart: &Loaded, inputs: &Inputs<'_>) -> Result<Outcome, Err
     }
     broken.map_or(Ok(()), Err)?;
     outputs.sort_by_key(|&(rank, _)| rank);
-    let documents = outputs.iter().flat_map(|(_, documents)| documents.iter());
-    let Sorted { manifests, hooks } = sort(documents.map(|parsed| parsed.document.clone()));
+    let Sorted { manifests, hooks } =
+        sort(outputs.into_iter().flat_map(|(_, documents)| documents));
     let reads = Reads {
         revision: context.release_reads.saw("Revision"),
         is_upgrade: context.release_reads.saw("IsInstall")

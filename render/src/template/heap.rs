@@ -25,16 +25,41 @@ pub(crate) struct Heap {
     bytes: Cell<usize>,
     steps: Cell<usize>,
     refused: Cell<bool>,
+    /// The steps left for hashes and keys, or none once the run has become a rehearsal.
+    costly_steps: Cell<Option<usize>>,
+}
+
+/// How a hash or a key is to be made.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effort {
+    Full,
+    /// As cheaply as can be: the run's output will be thrown away.
+    Rehearsal,
 }
 
 impl Heap {
-    pub fn new() -> Self {
+    /// Does `work` in a new heap.
+    ///
+    /// Hashes and keys up to the limit of work take seconds. After the first few, the run goes on as
+    /// a rehearsal, and is repeated in earnest only if it kept the limits.
+    pub fn run<T>(work: impl Fn(&Self) -> T) -> T {
+        let heap = Self::new(limits::UNREHEARSED_STEPS);
+        let result = work(&heap);
+        if heap.costly_steps.get().is_some() || heap.refused.get() {
+            return result;
+        }
+        drop((result, heap));
+        work(&Self::new(limits::STEPS))
+    }
+
+    fn new(costly_steps: usize) -> Self {
         Self {
             bump: SPARE.take().unwrap_or_default(),
             units: typed_arena::Arena::new(),
             bytes: Cell::new(0),
             steps: Cell::new(0),
             refused: Cell::new(false),
+            costly_steps: Cell::new(Some(costly_steps)),
         }
     }
 
@@ -77,6 +102,16 @@ impl Heap {
             return Err(self.refuse("work", limits::STEPS, "steps"));
         }
         self.admit(0)
+    }
+
+    /// Like [`Heap::spend`], for a hash or a key that is about to be made.
+    pub fn spend_costly(&self, steps: usize) -> Result<Effort> {
+        self.spend(steps)?;
+        self.costly_steps.update(|left| left?.checked_sub(steps));
+        Ok(match self.costly_steps.get() {
+            Some(_) => Effort::Full,
+            None => Effort::Rehearsal,
+        })
     }
 
     /// Fails unless this many more bytes may be allocated.

@@ -6,6 +6,8 @@ pub const MEMORY: usize = 96 << 20;
 pub const TEXT: usize = 16 << 20;
 /// Units of work. An action, a call or a turn of a loop is one; costly functions count for more.
 pub const STEPS: usize = 20_000_000;
+/// The steps for hashes and keys that a run takes before it is known to keep the limits.
+pub const UNREHEARSED_STEPS: usize = STEPS / 10;
 /// How deep `include`, `template` and `tpl` may call one another.
 pub const CALLS: u32 = 2_000;
 /// How deep blocks, parentheses and stages of a pipeline may nest in one template.

@@ -118,18 +118,12 @@ impl Template {
 
     /// Runs the template on JSON data, whose numbers are all `float64`, as when Go decodes JSON.
     pub fn execute(&self, data: &serde_json::Value, entropy: &Entropy) -> Result<Output, Error> {
-        let heap = Heap::new();
-        self.run(
-            &heap,
-            Value::from_json(&heap, data, Numbers::Floats),
-            entropy,
-        )
+        Heap::run(|heap| self.run(heap, Value::from_json(heap, data, Numbers::Floats), entropy))
     }
 
     /// Runs the template on data that JSON cannot express.
     pub fn execute_data(&self, data: &Data, entropy: &Entropy) -> Result<Output, Error> {
-        let heap = Heap::new();
-        self.run(&heap, data.to_value(&heap), entropy)
+        Heap::run(|heap| self.run(heap, data.to_value(heap), entropy))
     }
 
     fn run<'a>(

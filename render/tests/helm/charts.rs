@@ -78,13 +78,54 @@ fn a_schema_s_patterns_are_go_s() {
 }
 
 #[test]
-fn a_schema_that_needs_a_download_is_skipped_with_a_warning() {
-    let chart = Chart::load(&files(
-        "-- values.schema.json\n{\"$ref\": \"https://charts.test/schema.json\"}",
-    ))
-    .unwrap();
-    let warning = "the values of top were not checked: its values.schema.json refers to https://charts.test/schema.json";
-    assert_eq!(render(&chart, &Value::Null).unwrap().warnings, [warning]);
+fn a_schema_that_needs_a_download_is_checked_as_far_as_is_safe() {
+    let remote = |name: &str| json!({"$ref": format!("https://charts.test/schema.json#/{name}")});
+    let schema = json!({"properties": {
+        "either": {"oneOf": [remote("a"), remote("b")]},
+        "neither": {"not": remote("a")},
+        "not": {"type": "string"},
+    }});
+    let chart = Chart::load(&files(&format!("-- values.schema.json\n{schema}"))).unwrap();
+    let rendered = render(&chart, &json!({"either": 1, "neither": 1})).unwrap();
+    let warning = "the values of top were only partly checked: its values.schema.json refers to https://charts.test/schema.json";
+    assert_eq!(rendered.warnings, [warning]);
+    let error = render(&chart, &json!({"not": 1})).unwrap_err().to_string();
+    assert!(error.contains("at '/not'"), "{error}");
+}
+
+#[test]
+fn a_large_document_is_read_alike_whatever_came_before() {
+    let chart = Chart::load(&files("-- templates/a.yaml\n{{ .Values.text }}")).unwrap();
+    let starts = [
+        "kind: A\nmetadata: {name: a}\nspec: 1",
+        "kind: A\nmetadata: {name: b}\nspec: 1",
+        "metadata: {name: b}\nspec: 1",
+        "kind: A\nmetadata: {name: b}\nspec: 2",
+        "kind: A\nmetadata: &m {name: a}\nspec: *m",
+        "kind: A\nmetadata: &m {name: b}\nspec: *m",
+        "kind: A\nmetadata: {name: 'a\nspec: b'}\nc: 1",
+        "kind: A\nmetadata: {name: a}\nkind: B",
+        "kind: C\nmetadata: {name: a}\nkind: B",
+        "kind: A\nmetadata: {name: a}\n...\nspec: 1",
+        "# indented\n kind: A\nmetadata: {name: a}\nspec: 1",
+    ];
+    for holds_renders in [false, true] {
+        let mut held = Vec::new();
+        for start in starts {
+            let text = format!("{start}\npadding: {}", "x".repeat(4000));
+            let whole = fleetlab_manifest::yaml::parse(&text).unwrap();
+            let document = render(&chart, &json!({"text": text}))
+                .unwrap()
+                .manifests
+                .remove(0);
+            assert_eq!(*document.object, whole, "{start}");
+            held.extend(holds_renders.then_some((document, whole)));
+        }
+        assert!(
+            held.iter()
+                .all(|(document, whole)| *document.object == *whole)
+        );
+    }
 }
 
 #[test]

@@ -243,6 +243,23 @@ fn hashes_and_keys_are_paid_for_before_they_are_made() {
     );
 }
 
+#[test]
+fn a_loop_of_hashes_or_keys_is_refused() {
+    assert_refused(
+        "work",
+        &[
+            r#"{{ range 1000 }}{{ bcrypt "a" }}{{ end }}"#,
+            r#"{{ range 1000 }}{{ genPrivateKey "rsa" }}{{ end }}"#,
+        ],
+    );
+}
+
+#[test]
+fn hashes_past_the_first_few_are_as_strong() {
+    let hashes = outcome(r#"{{ range 5 }}{{ bcrypt "a" | trunc 7 }}{{ end }}"#);
+    assert_eq!(hashes.unwrap(), "$2a$10$".repeat(5));
+}
+
 fn validate(schema: &Value, values: &Value) -> Result<(), String> {
     let chart = Chart::load(&files(&format!("-- values.schema.json\n{schema}"))).unwrap();
     render(&chart, values)

@@ -1,6 +1,7 @@
 //! `values.schema.json`.
 
-mod pattern;
+mod keywords;
+mod rewrite;
 mod work;
 
 use std::fmt::Write;
@@ -8,7 +9,9 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{Draft, ValidationError, Validator};
+use jsonschema::{
+    Draft, PatternOptions, PatternSyntax, ReferencingError, ValidationError, Validator,
+};
 use serde_json::Value as Json;
 
 use super::Error;
@@ -18,20 +21,22 @@ use crate::template::value::{Map, Numbers, Value};
 use work::Graph;
 
 const URI: &str = "file:///values.schema.json";
+/// How many missing documents a schema is compiled anew to do without.
+const MOST_MISSING: usize = 8;
 
 /// A schema, compiled when a render first needs it.
 #[derive(Debug)]
 pub(super) struct Schema {
     pub source: Bytes,
-    compiled: OnceLock<Compiled>,
+    compiled: OnceLock<Result<Compiled, String>>,
 }
 
 #[derive(Debug)]
-enum Compiled {
-    Ready(Validator, Graph),
-    /// It refers to another document, which Helm would download.
-    Incomplete(String),
-    Broken(String),
+struct Compiled {
+    /// None if nothing can be checked without the `missing` documents.
+    checker: Option<(Validator, Graph)>,
+    /// The other documents that it refers to, which Helm would download.
+    missing: Vec<String>,
 }
 
 impl Schema {
@@ -42,11 +47,9 @@ impl Schema {
         }
     }
 
-    fn compile(&self) -> Compiled {
-        let mut schema: Json = match serde_json::from_slice(&self.source) {
-            Ok(schema) => schema,
-            Err(error) => return Compiled::Broken(error.to_string()),
-        };
+    fn compile(&self) -> Result<Compiled, String> {
+        let mut schema: Json =
+            serde_json::from_slice(&self.source).map_err(|error| error.to_string())?;
         let dialect = schema
             .as_object_mut()
             .and_then(|schema| schema.remove("$schema"));
@@ -59,30 +62,83 @@ impl Schema {
         ];
         let draft = drafts.into_iter().find(|(name, _)| dialect.contains(name));
         let draft = draft.map_or(Draft::Draft202012, |(_, draft)| draft);
-        pattern::rename_all(&mut schema);
-        match jsonschema::options()
+        rewrite::as_helm_reads(&mut schema).map_err(|error| error.to_string())?;
+        // With formats off, the meta-schemas do not hold patterns to ECMAScript's syntax.
+        let mut options = jsonschema::options()
             .with_draft(draft)
-            .with_keyword(pattern::KEYWORD, pattern::compile)
+            .should_validate_formats(false)
+            .with_pattern_options(PatternOptions::regex().syntax(PatternSyntax::Engine))
+            .with_keyword("pattern", keywords::pattern)
             .with_base_uri(URI)
-            .offline()
-            .build(&schema)
-        {
-            Ok(validator) => match Graph::new(&schema, draft, URI) {
-                Ok(graph) => Compiled::Ready(validator, graph),
-                Err(error) => Compiled::Broken(error.to_string()),
-            },
-            Err(error) => match error.kind() {
-                ValidationErrorKind::Referencing(jsonschema::ReferencingError::Unretrievable {
-                    uri,
-                    ..
-                }) => Compiled::Incomplete(uri.clone()),
-                _ => Compiled::Broken(format!("at '{}': {error}", error.instance_path())),
-            },
+            .offline();
+        if matches!(draft, Draft::Draft4 | Draft::Draft6 | Draft::Draft7) {
+            options = options.with_keyword("format", keywords::format);
         }
+        let mut missing = Vec::new();
+        let checker = loop {
+            let error = match options.build(&schema) {
+                Ok(validator) => {
+                    let graph =
+                        Graph::new(&schema, draft, URI).map_err(|error| error.to_string())?;
+                    break Some((validator, graph));
+                }
+                Err(error) => error,
+            };
+            match error.kind() {
+                ValidationErrorKind::Referencing(ReferencingError::Unretrievable {
+                    uri, ..
+                }) => {
+                    missing.push(uri.clone());
+                    if missing.len() > MOST_MISSING || !rewrite::do_without(&mut schema, uri) {
+                        break None;
+                    }
+                }
+                _ if missing.is_empty() => {
+                    return Err(format!("at '{}': {error}", error.instance_path()));
+                }
+                _ => break None,
+            }
+        };
+        missing.sort();
+        Ok(Compiled { checker, missing })
     }
 }
 
-/// Checks each chart's part of `values`. Returns a warning for each schema that cannot be applied.
+impl Compiled {
+    fn warning(&self, chart: &str) -> Option<String> {
+        let (extent, uri) = match (&self.checker, &self.missing[..]) {
+            (_, []) => return None,
+            (Some(_), missing) => ("only partly", missing.join(" and ")),
+            (None, _) => ("not", "other documents".into()),
+        };
+        Some(format!(
+            "the values of {chart} were {extent} checked: its values.schema.json refers to {uri}"
+        ))
+    }
+
+    fn problems<'a>(
+        &self,
+        heap: &'a Heap,
+        chart: &str,
+        values: Map<'a>,
+    ) -> Result<Vec<String>, Error> {
+        let Some((validator, graph)) = &self.checker else {
+            return Ok(Vec::new());
+        };
+        let values = Value::Map(values).to_json(heap, Numbers::Integers)?;
+        let refuse = |excess| Error::Other(format!("the values.schema.json of {chart} {excess}"));
+        graph.afford(&values).map_err(refuse)?;
+        if validator.is_valid(&values) {
+            return Ok(Vec::new());
+        }
+        Ok(validator
+            .iter_errors(&values)
+            .map(|error| describe(&error))
+            .collect())
+    }
+}
+
+/// Checks each chart's part of `values`. Returns a warning for each schema that lacks a part.
 pub(super) fn validate<'a>(
     heap: &'a Heap,
     root: &Instance<'a>,
@@ -110,29 +166,17 @@ pub(super) fn validate<'a>(
             continue;
         };
         let problems = match schema.compiled.get_or_init(|| schema.compile()) {
-            Compiled::Ready(validator, graph) => {
-                let values = Value::Map(values).to_json(heap, Numbers::Integers)?;
-                graph.afford(&values).map_err(|excess| {
-                    Error::Other(format!("the values.schema.json of {name} {excess}"))
-                })?;
-                if validator.is_valid(&values) {
-                    continue;
-                }
-                validator
-                    .iter_errors(&values)
-                    .map(|error| describe(&error))
-                    .collect()
+            Ok(compiled) => {
+                warnings.extend(compiled.warning(name));
+                compiled.problems(heap, name, values)?
             }
-            Compiled::Broken(problem) => vec![format!(
+            Err(problem) => vec![format!(
                 "values.schema.json is not a valid schema: {problem}"
             )],
-            Compiled::Incomplete(uri) => {
-                warnings.push(format!(
-                    "the values of {name} were not checked: its values.schema.json refers to {uri}"
-                ));
-                continue;
-            }
         };
+        if problems.is_empty() {
+            continue;
+        }
         let _ = writeln!(report, "{name}:\n- {}", problems.join("\n- "));
     }
     if report.is_empty() {

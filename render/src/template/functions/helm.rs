@@ -67,7 +67,8 @@ pub(crate) struct Cluster<'a> {
 /// Helm hides what Go prints for a missing value.
 pub(crate) fn remove_no_value(text: &[u8]) -> Cow<'_, [u8]> {
     const NO_VALUE: &str = "<no value>";
-    if text.contains_str(NO_VALUE) {
+    let mut starts = memchr::memchr_iter(b'<', text);
+    if starts.any(|start| text[start..].starts_with(NO_VALUE.as_bytes())) {
         text.replace(NO_VALUE, "").into()
     } else {
         text.into()

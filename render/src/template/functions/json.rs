@@ -34,11 +34,9 @@ pub(super) fn or_empty<'a>(heap: &Heap, result: Result<Value<'a>>) -> Result<Val
 
 /// Pays for parsing a text into a tree of JSON, and for copying that.
 pub(super) fn afford_parsing(heap: &Heap, text: &[u8]) -> Result<()> {
-    let nodes = text
-        .iter()
-        .filter(|byte| matches!(byte, b',' | b':' | b'\n' | b'[' | b'{' | b'-'))
-        .count();
-    heap.admit(2 * text.len() + 200 * nodes)?;
+    let count = |&byte: &u8| memchr::memchr_iter(byte, text).count();
+    let nodes: usize = b",:\n[{-".iter().map(count).sum();
+    heap.admit(2 * text.len() + 200 * nodes + 400 * count(&b'{'))?;
     heap.spend(20 + text.len() / 8 + 4 * nodes)
 }
 

@@ -29,6 +29,7 @@ pub(super) use dates::{TIME, time_of};
 pub(crate) use helm::{Cluster, remove_no_value, to_yaml};
 pub(crate) use paths::{base_name, clean_path};
 pub(super) use strings::split;
+pub(crate) use urls::is_url;
 pub(super) use versions::{VERSION, parse as parse_version, version};
 
 use super::Functions;

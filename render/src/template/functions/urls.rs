@@ -4,15 +4,16 @@ use super::dicts::map_of;
 use super::prelude::*;
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    function("urlParse", &[Str], |m, a| {
-        match parse(m.heap, a[0].bytes()) {
-            Ok(parts) => Ok(Value::Map(parts)),
-            Err(fault) => fail!(
-                "unable to parse url: parse {:?}: {}",
-                a[0].text(),
-                fault.0.message
-            ),
-        }
+    function("urlParse", &[Str], |m, a| match parse(a[0].bytes()) {
+        Ok(parts) => Ok(Value::Map(Map::from_entries(
+            m.heap,
+            parts.map(|(name, text)| (name.as_bytes(), Value::copied(m.heap, text))),
+        ))),
+        Err(fault) => fail!(
+            "unable to parse url: parse {:?}: {}",
+            a[0].text(),
+            fault.0.message
+        ),
     }),
     function("urlJoin", &[Dict], join),
 ];
@@ -85,7 +86,13 @@ fn host_name(host: &[u8]) -> Result<&[u8]> {
     }
 }
 
-fn parse<'a>(heap: &'a Heap, text: &[u8]) -> Result<Map<'a>> {
+/// Whether Go can parse the text, and finds a scheme in it if it must be `absolute`.
+pub(crate) fn is_url(text: &str, absolute: bool) -> bool {
+    parse(text.as_bytes()).is_ok_and(|[(_, scheme), ..]| !(absolute && scheme.is_empty()))
+}
+
+/// The parts by name, the scheme first.
+fn parse(text: &[u8]) -> Result<[(&'static str, Vec<u8>); 8]> {
     let (text, fragment) = cut(text, "#");
     if text.iter().any(u8::is_ascii_control) {
         fail!("net/url: invalid control character in URL");
@@ -115,7 +122,7 @@ fn parse<'a>(heap: &'a Heap, text: &[u8]) -> Result<Map<'a>> {
         (host, path) = rest.split_at(rest.find_byte(b'/').unwrap_or(rest.len()));
         (user, host) = host.rsplit_once_str("@").unwrap_or((b"", host));
     }
-    let parts = [
+    Ok([
         ("scheme", scheme.to_ascii_lowercase()),
         ("hostname", unescape(host_name(host)?)?),
         ("host", unescape(host)?),
@@ -124,11 +131,7 @@ fn parse<'a>(heap: &'a Heap, text: &[u8]) -> Result<Map<'a>> {
         ("opaque", opaque.into()),
         ("fragment", unescape(fragment)?),
         ("userinfo", user_info(user)?),
-    ];
-    Ok(Map::from_entries(
-        heap,
-        parts.map(|(name, text)| (name.as_bytes(), Value::copied(heap, text))),
-    ))
+    ])
 }
 
 fn join<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Value<'a>> {

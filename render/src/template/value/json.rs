@@ -1,6 +1,7 @@
 //! Values to and from JSON, as Go's `encoding/json` has them.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bstr::ByteSlice;
 use serde_json::Value as Json;
 
 use super::{List, ListKind, Map, Value};
@@ -113,7 +114,7 @@ impl<'a> Value<'a> {
             for (key, value) in entries {
                 *size += key.len();
                 let value = value.json_within(heap, whole, depth + 1, size)?;
-                object.insert(String::from_utf8_lossy(key).into_owned(), value);
+                object.insert(key.to_str_lossy().into_owned(), value);
             }
             Ok(Json::Object(object))
         };

@@ -66,11 +66,17 @@ impl<'a> Key<'a> {
     }
 
     #[inline]
+    fn suffix(self) -> Option<u64> {
+        self.bytes.last_chunk().copied().map(u64::from_be_bytes)
+    }
+
+    #[inline]
     fn compare(self, other: Key<'_>) -> Ordering {
         self.prefix
             .cmp(&other.prefix)
             .then_with(|| match (self.bytes.len(), other.bytes.len()) {
                 (a @ ..=8, b) | (a, b @ ..=8) => a.cmp(&b),
+                (a @ ..=16, b) if a == b => self.suffix().cmp(&other.suffix()),
                 _ => self.bytes[8..].cmp(&other.bytes[8..]),
             })
     }

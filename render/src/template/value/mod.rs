@@ -9,6 +9,8 @@ mod watch;
 
 use std::borrow::Cow;
 
+use bstr::ByteSlice;
+
 pub(crate) use json::Numbers;
 pub(crate) use list::{List, ListKind};
 pub(crate) use map::{Key, Map, MapKind};
@@ -100,7 +102,7 @@ impl<'a> Value<'a> {
 
     /// The text of an argument that was declared a string.
     pub fn text(self) -> Cow<'a, str> {
-        String::from_utf8_lossy(self.bytes())
+        self.bytes().to_str_lossy()
     }
 
     /// The number of an argument that was declared an integer.

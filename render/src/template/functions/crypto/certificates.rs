@@ -14,6 +14,7 @@ use super::COSTLY_STEPS;
 use super::keys::{self, Key, Seed};
 use crate::template::functions::encoding::decode_base64;
 use crate::template::functions::prelude::*;
+use crate::template::heap::Effort;
 use crate::template::value::{Field, Record};
 
 const TYPE_NAME: &str = "sprig.certificate";
@@ -49,11 +50,18 @@ fn private_key<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Value<'a>> {
     let seed = m.random().random();
     let afford = |steps| m.heap.spend(steps);
     m.string(match &*a[0].text() {
-        "" | "rsa" => afford(8 * COSTLY_STEPS).map(|()| keys::rsa(seed, 4096))?,
-        "dsa" => afford(8 * COSTLY_STEPS).map(|()| keys::dsa(seed))?,
+        "" | "rsa" => costly_key(m.heap, 8 * COSTLY_STEPS, || keys::rsa(seed, 4096))?,
+        "dsa" => costly_key(m.heap, 8 * COSTLY_STEPS, || keys::dsa(seed))?,
         "ecdsa" => afford(COSTLY_STEPS / 50).and_then(|()| keys::ecdsa(seed))?,
         "ed25519" => afford(100).map(|()| keys::ed25519(seed))?,
         other => format!("Unknown type {other}"),
+    })
+}
+
+fn costly_key(heap: &Heap, steps: usize, make: impl FnOnce() -> String) -> Result<String> {
+    Ok(match heap.spend_costly(steps)? {
+        Effort::Full => make(),
+        Effort::Rehearsal => keys::ed25519(Seed::default()),
     })
 }
 
@@ -149,10 +157,14 @@ impl<'a> Request<'a> {
     }
 
     fn issue(self, heap: &'a Heap) -> Result<Vec<Field<'a>>> {
-        heap.spend(COSTLY_STEPS)?;
         let key = match self.key {
-            Some(key) => parse_key(key.bytes())?,
-            None => parse_key(keys::rsa(self.seed, 2048).as_bytes())?,
+            Some(key) => heap
+                .spend(COSTLY_STEPS)
+                .and_then(|()| parse_key(key.bytes()))?,
+            None => {
+                let made = costly_key(heap, COSTLY_STEPS, || keys::rsa(self.seed, 2048))?;
+                parse_key(made.as_bytes())?
+            }
         };
         let parameters = self.parameters(heap)?;
         let certificate = match self.signer {

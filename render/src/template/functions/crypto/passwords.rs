@@ -9,6 +9,7 @@ use ring::hmac;
 use super::COSTLY_STEPS;
 use crate::template::functions::encoding::decode_base64;
 use crate::template::functions::prelude::*;
+use crate::template::heap::Effort;
 
 pub(in crate::template::functions) static FUNCTIONS: &[Function] = &[
     function("bcrypt", &[Str], |m, a| {
@@ -28,14 +29,16 @@ pub(in crate::template::functions) static FUNCTIONS: &[Function] = &[
 ];
 
 fn bcrypt<'a>(m: &mut Machine<'a>, password: Value<'a>) -> Result<String> {
-    const COST: u32 = 10;
     if password.bytes().len() > 72 {
         return Ok(
             "failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes".into(),
         );
     }
-    m.heap.spend(COSTLY_STEPS)?;
-    let hash = bcrypt::hash_with_salt(password.bytes(), COST, m.random().random());
+    let cost = match m.heap.spend_costly(COSTLY_STEPS)? {
+        Effort::Full => 10,
+        Effort::Rehearsal => 4,
+    };
+    let hash = bcrypt::hash_with_salt(password.bytes(), cost, m.random().random());
     Ok(hash
         .map_err(|error| error.to_string())?
         .format_for_version(bcrypt::Version::TwoA))
@@ -83,7 +86,10 @@ fn derive<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Value<'a>> {
     let Some(shapes) = shapes(a[1].bytes()) else {
         return m.string(format!("cannot find password template {}", a[1].text()));
     };
-    m.heap.spend(2 * COSTLY_STEPS)?;
+    let cost = match m.heap.spend_costly(2 * COSTLY_STEPS)? {
+        Effort::Full => 15,
+        Effort::Rehearsal => 1,
+    };
     let scoped = |name: &[u8]| {
         [
             b"com.lyndir.masterpassword",
@@ -93,7 +99,7 @@ fn derive<'a>(m: &mut Machine<'a>, a: &[Value<'a>]) -> Result<Value<'a>> {
         .concat()
     };
     let mut key = [0; 64];
-    let parameters = scrypt::Params::new(15, 8, 2).map_err(|error| error.to_string())?;
+    let parameters = scrypt::Params::new(cost, 8, 2).map_err(|error| error.to_string())?;
     scrypt::scrypt(password, &scoped(user), &parameters, &mut key)
         .map_err(|error| error.to_string())?;
     let seed = hmac::sign(

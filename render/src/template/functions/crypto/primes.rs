@@ -151,12 +151,13 @@ fn square<const N: usize>(
         sums[N - 1] = 0;
         sums[0] += (lowest + times(quotient, modulus[0])) >> LIMB_BITS;
     }
-    let (mut carry, mut scaled) = (0, 0);
-    sums.map(|sum| {
+    let (mut carry, mut scaled, mut limbs) = (0, 0, [0; N]);
+    for (limb, sum) in limbs.iter_mut().zip(&sums) {
         carry = (carry >> LIMB_BITS) + sum;
         scaled = (scaled >> LIMB_BITS) + times(carry as u64 & LIMB_MASK, factor);
-        scaled as u64 & LIMB_MASK
-    })
+        *limb = scaled as u64 & LIMB_MASK;
+    }
+    limbs
 }
 
 #[cfg(test)]
