@@ -128,7 +128,7 @@ Feature: Releases that fail
     Background:
       Given repository "kiosk" has the file "fleet.yaml":
         """
-        helm: {atomic: true, timeoutSeconds: 5}
+        helm: {atomic: true, timeoutSeconds: 15}
         """
       And on cluster "oslo", pods of image "registry.test/till:2" crash
 
