@@ -63,6 +63,17 @@ Feature: What removing a bundle deletes, and what it leaves
       When I delete GitRepo "kiosk"
       Then on cluster "oslo", ConfigMap "store/prices" exists
 
+    @fails-with:keep-resources-needs-release
+    Scenario: An agent that dies as the paused GitRepo goes still knows of keepResources
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And I patch GitRepo "kiosk" with:
+        """
+        spec: {paused: true, keepResources: true}
+        """
+      And the agent on cluster "oslo" dies after the next write to Cluster "oslo"
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", ConfigMap "store/prices" exists
+
     @fails-with:agent-prefix-kept
     Scenario: A bundle is uninstalled though its name starts like that of Fleet's agent
       Given repository "fleet-agents-config" has the files of "scenarios/releases/kiosk"

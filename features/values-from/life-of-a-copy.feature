@@ -62,6 +62,11 @@ Feature: The life of a copied ConfigMap or Secret
         """
         data: {currency: NOK}
         """
+      When the agent on cluster "oslo" restarts
+      Then on cluster "oslo", ConfigMap "store/screen" has:
+        """
+        data: {currency: NOK}
+        """
 
     Scenario: A key removed from the source is removed from the copy
       When I patch Secret "locale" with:

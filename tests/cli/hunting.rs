@@ -85,24 +85,27 @@ fn seeds_give_other_orders_of_events() {
 
 #[test]
 fn a_run_must_end_as_the_clean_one() {
-    let sandbox = shop(&format!(
+    let sandbox = shop(
         r#"  Scenario: The revision is deployed
     Given repository "shop" has the file "Chart.yaml":
       """
-      {{apiVersion: v2, name: shop, version: 1.0.0}}
+      apiVersion: v2
+      name: shop
+      version: 1.0.0
       """
     And repository "shop" has the file "templates/page.yaml":
       """
-      {{apiVersion: v1, kind: ConfigMap, metadata: {{name: page}}, data: {{n: "{revision}"}}}}
+      apiVersion: v1
+      kind: ConfigMap
+      metadata: {name: page}
+      data: {revision: "{{ .Release.Revision }}"}
       """
     When I deploy repository "shop" to cluster "dev"
     Then GitRepo "shop" is Ready
 "#,
-        revision = "{{ .Release.Revision }}"
-    ));
-    sandbox
-        .run(&["test", "--sweep"])
-        .expect(1, &["ends otherwise than in the clean run", r#""1" → "2""#]);
+    );
+    let run = sandbox.run(&["test", "--sweep"]);
+    run.expect(1, &["ends otherwise than in the clean run", r#""1" → "2""#]);
 }
 
 #[test]

@@ -152,12 +152,15 @@ fn a_foreign_field_is_removed() {
 
 #[test]
 fn a_bundle_reads_ready_with_other_objects_than_planned() {
-    let path = format!("{FLEET}/namespaces/{}/bundledeployments/shop", home("dev"));
-    let ready = r#"{"status": {"ready": true, "nonModified": true}}"#;
+    let bindings = format!(
+        "/apis/rbac.authorization.k8s.io/v1/namespaces/{}/rolebindings",
+        home("dev")
+    );
     breaks(
         &[
+            &manager(&format!("DELETE {bindings}/fleet-agent"), ""),
+            RESTART,
             &agent(&format!("PATCH {MAPS}/page"), r#"{"data": {"title": "x"}}"#),
-            &manager(&format!("PATCH {path}/status"), ready),
         ],
         &[
             "a Ready bundle's objects equal its plan",
