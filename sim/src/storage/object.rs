@@ -12,6 +12,8 @@ use crate::catalog::Kind;
 
 /// Metadata that is kept outside the encoded piece, since it differs between equal objects.
 const STAMPS: [&str; 3] = ["uid", "resourceVersion", "creationTimestamp"];
+/// How many top-level members are searched for an equal piece, lest thousands cost their square.
+const SEARCHED_MEMBERS: usize = 8;
 
 /// One version of an object. A clone costs a reference count.
 #[derive(Clone)]
@@ -117,10 +119,9 @@ impl Content {
     }
 
     fn pieces(&self) -> impl Iterator<Item = &Text> {
-        // The bound keeps an object with thousands of top-level members from costing their square.
         self.members
             .iter()
-            .take(8)
+            .take(SEARCHED_MEMBERS)
             .chain([&self.metadata])
             .chain(&self.managers)
     }
@@ -299,14 +300,17 @@ impl Object {
             && differ_only_at(&braced(before), &braced(after), path).is_some()
     }
 
-    /// The top-level members whose encoding is not the same in `other`.
+    /// The top-level members that may differ in `other`. One that is left out is also left out of
+    /// `other.members_unlike(self)`, so the two results can be compared.
     pub fn members_unlike(&self, other: &Self) -> Map<String, Value> {
         let (own, other) = (&self.content, &other.content);
-        let differing = own
+        let (searched, rest) = own
             .members
+            .split_at(own.members.len().min(SEARCHED_MEMBERS));
+        let differing = searched
             .iter()
             .filter(|own| !other.pieces().any(|other| other == *own));
-        let mut members: Map<_, _> = differing.flat_map(parse_piece).collect();
+        let mut members: Map<_, _> = differing.chain(rest).flat_map(parse_piece).collect();
         if own.metadata != other.metadata {
             members.insert("metadata".into(), self.metadata());
         }

@@ -205,3 +205,23 @@ async fn rules_are_run_only_within_the_budget() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_new_member_among_many_is_the_only_one_reported() {
+    let (cluster, api) = start();
+    let mut crd = definition("widgets", open());
+    for version in crd["spec"]["versions"].as_array_mut().unwrap() {
+        version["schema"]["openAPIV3Schema"] = open();
+    }
+    api.post(CRDS, crd).await.ok();
+    let mut wide = widget(json!({"name": "wide"}), json!({}));
+    for member in 'b'..='m' {
+        wide[member.to_string()] = 1.into();
+    }
+    api.post(WIDGETS, wide).await.ok();
+    let path = format!("{WIDGETS}/wide");
+    api.patch(&path, json!({"a": 1})).await.ok();
+    let changes = cluster.simulation().journal().last().unwrap().changes();
+    let paths: Vec<_> = changes.iter().map(|change| change.path.as_str()).collect();
+    assert_eq!(paths, ["a", "metadata.generation"]);
+}
