@@ -80,12 +80,20 @@ pub(crate) fn name_in(request: &Request, target: Target) -> String {
 
 /// What a request is about, unless it is discovery or a dry run.
 pub(crate) fn target_of<'a>(request: &Request<'a>) -> Option<Target<'a>> {
-    request
-        .target
-        .filter(|_| request.option("dryRun").is_none())
+    // A deletion that has a body takes its options from there, which is how kube sends them.
+    let is_dry_run = |target: &Target| match target.verb {
+        "delete" | "deletecollection" if !request.body.is_empty() => request
+            .object()
+            .is_ok_and(|options| options.value["dryRun"][0].is_string()),
+        _ => request.option("dryRun").is_some(),
+    };
+    request.target.filter(|target| !is_dry_run(target))
 }
 
 pub(crate) fn announce(server: &mut Server, actor: &str, request: &Request, code: u16) {
+    if server.shared.call_observers.is_empty() {
+        return;
+    }
     let Some(target) = target_of(request) else {
         return;
     };

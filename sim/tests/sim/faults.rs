@@ -28,6 +28,18 @@ async fn only_the_next_matching_request_fails() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_dry_run_in_the_body_of_a_deletion_uses_up_no_fault() {
+    let (cluster, api) = start();
+    api.post(MAPS, named("a")).await.ok();
+    cluster.fail_next(Requests::writes(), 503);
+    let options = r#"{"dryRun":["All"]}"#;
+    api.send("DELETE", MAP, "application/json", options)
+        .await
+        .ok();
+    api.delete(MAP).await.fails(503, "on purpose");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_writer_can_be_killed_before_it_sees_the_reply() {
     let (cluster, api) = start();
     let mut hold = cluster.hold_next_reply(Requests::writes().to(map("a")));
