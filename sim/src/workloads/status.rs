@@ -18,11 +18,16 @@ pub(super) fn time(value: &Value) -> Option<Timestamp> {
     value.as_str()?.parse().ok()
 }
 
-/// The moment some seconds after `start`, or the end of time.
+/// The moment some seconds after `start`, or the nearer end of time.
 pub(super) fn after(start: Timestamp, seconds: i64) -> Timestamp {
+    let end = if seconds < 0 {
+        Timestamp::MIN
+    } else {
+        Timestamp::MAX
+    };
     start
         .checked_add(SignedDuration::from_secs(seconds))
-        .unwrap_or(Timestamp::MAX)
+        .unwrap_or(end)
 }
 
 /// Whether a moment has come. If not, the object is woken when it does.

@@ -315,6 +315,15 @@ async fn a_cron_job_runs_on_schedule_and_keeps_a_short_history() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_cron_job_with_an_endless_starting_deadline_runs() {
+    let cluster = Cluster::new();
+    let spec = json!({"schedule": "* * * * *", "startingDeadlineSeconds": 999_999_999_999_i64, "jobTemplate": job("app:1", json!({}))});
+    apply(&cluster, "CronJob", json!({ "spec": spec })).await;
+    wait(&cluster, 90).await;
+    assert_eq!(column(&cluster, "Job", "/status/succeeded").await, [1]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_load_balancer_gets_an_address_unless_switched_off() {
     let cluster = Cluster::new();
     cluster.set_enabled(Builtin::LoadBalancers, false);
