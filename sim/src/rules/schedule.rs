@@ -1,5 +1,6 @@
 //! The schedules of CronJobs.
 
+use fleetlab_manifest::object::parse_duration;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -29,12 +30,10 @@ impl Schedule {
             _ if text.starts_with('@') => {
                 let period = text
                     .strip_prefix("@every ")
-                    .and_then(|period| period.parse().ok());
-                let period: SignedDuration =
-                    period.ok_or_else(|| format!("unrecognized descriptor: {text}"))?;
-                return Ok(Self::Every(SignedDuration::from_secs(
-                    period.as_secs().max(1),
-                )));
+                    .and_then(|period| parse_duration(period).ok());
+                let period = period.ok_or_else(|| format!("unrecognized descriptor: {text}"))?;
+                let seconds = period.as_secs().max(1).cast_signed();
+                return Ok(Self::Every(SignedDuration::from_secs(seconds)));
             }
             _ => text,
         };
@@ -139,4 +138,21 @@ fn field(text: &str, lowest: usize, highest: usize, names: &[&str]) -> Result<u6
             .for_each(|each| bits |= 1 << each);
     }
     Ok(bits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_period_is_a_duration_as_go_writes_it() {
+        let period = |text| match Schedule::parse(text) {
+            Ok(Schedule::Every(period)) => Some(period.as_secs()),
+            _ => None,
+        };
+        assert_eq!(period("@every 1.5h30m"), Some(7200));
+        assert_eq!(period("@every 1ms"), Some(1));
+        assert_eq!(period("@every 1 hour"), None);
+        assert_eq!(period("@every PT1H"), None);
+    }
 }
