@@ -1,10 +1,8 @@
 //! The API server's errors, worded as Kubernetes words them, since clients match on the text.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use serde_json::{Value, json};
-
-use crate::rules::{self, Refusal};
 
 /// A request that the API server refuses.
 #[derive(Debug, Clone)]
@@ -16,7 +14,7 @@ pub(crate) struct Status {
 }
 
 /// What an error is about: an API group, a resource's plural or a kind, and a name.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Subject<'a> {
     pub group: &'a str,
     pub kind: &'a str,
@@ -26,25 +24,26 @@ pub(crate) struct Subject<'a> {
 /// One faulty field.
 #[derive(Debug, Clone, serde::Serialize)]
 pub(crate) struct Cause {
-    reason: &'static str,
-    message: String,
-    field: &'static str,
+    /// Such as `FieldValueRequired`.
+    pub reason: &'static str,
+    pub message: String,
+    pub field: String,
 }
 
 impl Cause {
-    pub fn new(reason: &'static str, field: &'static str, message: String) -> Self {
+    pub fn new(reason: &'static str, field: &str, message: String) -> Self {
         Self {
             reason,
             message,
-            field,
+            field: field.to_owned(),
         }
     }
 
-    pub fn forbidden(field: &'static str, why: &str) -> Self {
+    pub fn forbidden(field: &str, why: &str) -> Self {
         Self::new("FieldValueForbidden", field, format!("Forbidden: {why}"))
     }
 
-    pub fn required(field: &'static str, why: &str) -> Self {
+    pub fn required(field: &str, why: &str) -> Self {
         Self::new(
             "FieldValueRequired",
             field,
@@ -52,7 +51,7 @@ impl Cause {
         )
     }
 
-    pub fn invalid(field: &'static str, value: &Value, why: &str) -> Self {
+    pub fn invalid(field: &str, value: &Value, why: &str) -> Self {
         Self::new(
             "FieldValueInvalid",
             field,
@@ -60,7 +59,7 @@ impl Cause {
         )
     }
 
-    pub fn unsupported(field: &'static str, value: &Value, supported: &[&str]) -> Self {
+    pub fn unsupported(field: &str, value: &Value, supported: &[&str]) -> Self {
         let supported = supported.join("\", \"");
         let message = format!("Unsupported value: {value}: supported values: \"{supported}\"");
         Self::new("FieldValueNotSupported", field, message)
@@ -136,6 +135,11 @@ impl Status {
         Self::new(400, message)
     }
 
+    /// A failure for which the real server gives no reason.
+    pub fn unclassified(message: impl Into<String>) -> Self {
+        Self::new(500, message).with_reason("")
+    }
+
     /// Something that a real server does and the simulator does not.
     pub fn not_simulated(what: impl fmt::Display) -> Self {
         Self::new(501, format!("fleetlab-sim does not simulate {what}"))
@@ -184,13 +188,15 @@ impl Status {
     }
 
     pub fn invalid(subject: Subject, causes: &[Cause]) -> Self {
-        let describe = |cause: &Cause| format!("{}: {}", cause.field, cause.message);
-        let message = match causes {
-            [only] => describe(only),
-            _ => format!(
-                "[{}]",
-                causes.iter().map(describe).collect::<Vec<_>>().join(", ")
-            ),
+        let mut seen = BTreeSet::new();
+        let lines: Vec<_> = causes
+            .iter()
+            .filter(|&cause| seen.insert((&cause.field, &cause.message)))
+            .map(|cause| format!("{}: {}", cause.field, cause.message))
+            .collect();
+        let message = match &lines[..] {
+            [only] => only.clone(),
+            _ => format!("[{}]", lines.join(", ")),
         };
         Self::new(422, format!("{subject} is invalid: {message}"))
             .about(subject)
@@ -206,11 +212,11 @@ impl Status {
         }
     }
 
-    pub fn with_reason(self, reason: &'static str) -> Self {
+    fn with_reason(self, reason: &'static str) -> Self {
         Self { reason, ..self }
     }
 
-    pub fn about(self, subject: Subject) -> Self {
+    fn about(self, subject: Subject) -> Self {
         self.with_details(subject.details())
     }
 
@@ -221,7 +227,7 @@ impl Status {
         }
     }
 
-    pub fn with_causes(mut self, causes: &[impl serde::Serialize]) -> Self {
+    pub fn with_causes(mut self, causes: &[Cause]) -> Self {
         self.details.get_or_insert_default()["causes"] = json!(causes);
         self
     }
@@ -242,26 +248,6 @@ impl Status {
             status["details"] = Value::clone(details);
         }
         status
-    }
-}
-
-impl From<Refusal> for Status {
-    fn from(refusal: Refusal) -> Self {
-        let mut status = Self::new(refusal.code, refusal.message).with_reason(refusal.reason);
-        if let Some(subject) = &refusal.subject {
-            status = status.about(Subject {
-                group: &subject.group,
-                kind: &subject.kind,
-                name: &subject.name,
-            });
-        }
-        let describe = |cause: &rules::Cause| json!({"reason": cause.reason, "message": cause.message, "field": cause.field});
-        let causes: Vec<_> = refusal.causes.iter().map(describe).collect();
-        if causes.is_empty() {
-            status
-        } else {
-            status.with_causes(&causes)
-        }
     }
 }
 

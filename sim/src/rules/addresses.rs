@@ -6,9 +6,9 @@ use std::ops::RangeInclusive;
 
 use serde_json::{Value, json};
 
-use super::Cause;
 use super::json::Json;
 use super::validate::{self, At};
+use crate::status::Cause;
 
 /// 10.96.0.0/16.
 const IPS: Pool = Pool::new(0x0a60_0001..=0x0a60_fffe, 0x0a60_0101);
@@ -199,9 +199,11 @@ impl Addresses {
                 Some(number) if !self.node_ports.range.contains(&number) => port.invalid(
                     "provided port is not in the valid range. The range of valid ports is 30000-32767",
                 ),
-                None if !port.is_set() && allocates_node_ports(spec.value) => port.required("failed to allocate a nodePort: range is full"),
-Some(number) if self.node_ports.taken.contains(&number) => {
+                Some(number) if self.node_ports.taken.contains(&number) => {
                     port.invalid("provided port is already allocated");
+                }
+                None if !port.is_set() && allocates_node_ports(spec.value) => {
+                    port.required("failed to allocate a nodePort: range is full");
                 }
                 _ => {}
             }

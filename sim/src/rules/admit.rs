@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::json::{Json, same_except};
-use super::{Addresses, Refusal, Rules, Source, prepare, validate};
+use super::{Addresses, Rules, Source, prepare, validate};
+use crate::status::Status;
 
 impl Rules {
     /// Makes `new` what is stored in place of `old`, or says why it cannot be.
@@ -16,7 +17,7 @@ impl Rules {
         new: &mut Value,
         subresource: &str,
         addresses: &mut Addresses,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Status> {
         let is_service = self.builtin_kind() == Some(("", "Service"));
         let part = if subresource == "scale" {
             ""
@@ -33,7 +34,7 @@ impl Rules {
             }
             if is_service {
                 let causes = addresses.assign(old, new);
-                self.refuse_for(new["metadata"]["name"].text(), causes)?;
+                self.refuse_for(new["metadata"]["name"].text(), &causes)?;
             }
         }
         if let Some(old) = old.filter(|old| part.is_empty() && self.is_new_generation(old, new)) {
@@ -46,7 +47,7 @@ impl Rules {
             Source::Builtin(resource) => validate::builtin(resource, old, object, part),
             Source::Custom(kind) => kind.validate(old, object, part),
         });
-        self.refuse_for(new["metadata"]["name"].text(), causes)?;
+        self.refuse_for(new["metadata"]["name"].text(), &causes)?;
         if is_service {
             old.into_iter().for_each(|old| addresses.release(old));
             addresses.claim(new);

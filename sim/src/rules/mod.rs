@@ -13,7 +13,6 @@ mod duplicates;
 pub(crate) mod json;
 mod prepare;
 mod propose;
-mod refusal;
 mod scale;
 pub(crate) mod schedule;
 mod validate;
@@ -23,12 +22,13 @@ use std::sync::Arc;
 use fleetlab_manifest::schema::{Resource, Schema};
 use serde_json::Value;
 
+use crate::status::{Cause, Status, Subject};
+
 pub use addresses::Addresses;
 use decode::Decoder;
 pub use duplicates::duplicate_fields;
 pub(crate) use prepare::{CLAIM_PROTECTION, VOLUME_PROTECTION};
 pub use propose::{Change, FieldValidation, Live, Proposal, Request};
-pub use refusal::{Cause, Refusal};
 pub(crate) use scale::selector_text;
 
 /// The rules for one version of one kind. Cheap to make and to clone.
@@ -134,6 +134,17 @@ impl Rules {
             schema => decoder.decode(object, schema)?,
         }
         Ok(decoder)
+    }
+
+    /// Refuses the object of that name if there are any causes.
+    fn refuse_for(&self, name: &str, causes: &[Cause]) -> Result<(), Status> {
+        // Both APIs of Events go by the core one's name.
+        let group = match self.group() {
+            "events.k8s.io" => "",
+            group => group,
+        };
+        let kind = self.kind();
+        Status::check(Subject { group, kind, name }, causes)
     }
 
     /// The group and kind, if they are Kubernetes' own.

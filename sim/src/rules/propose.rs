@@ -5,7 +5,8 @@ use fleetlab_manifest::patch;
 use serde_json::{Value, json};
 
 use super::json::Json;
-use super::{Cause, Decoder, Refusal, Rules, Source};
+use super::{Decoder, Rules};
+use crate::status::{Cause, Status, Subject};
 
 /// What a client sends.
 #[derive(Debug, Clone)]
@@ -109,7 +110,7 @@ impl Rules {
         live: Option<Live>,
         change: Change,
         request: &Request,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Proposal, Status> {
         match live {
             Some(live) if request.subresource == "scale" => {
                 self.propose_scale(live, change, request)
@@ -123,7 +124,7 @@ impl Rules {
         live: Option<Live>,
         change: Change,
         request: &Request,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Proposal, Status> {
         let writer = Writer {
             schema: self.schema(),
             manager: request.manager,
@@ -169,7 +170,7 @@ impl Rules {
                 writer.update(live, &mut object, &mut managers);
                 if found_empty {
                     self.decode(&mut object, Decoder::as_stored())
-                        .map_err(Refusal::unclassified)?;
+                        .map_err(Status::unclassified)?;
                 }
                 (object, warnings)
             }
@@ -189,9 +190,9 @@ impl Rules {
         })
     }
 
-    fn read_whole(&self, mut object: Value, request: &Request) -> Result<Decoded, Refusal> {
+    fn read_whole(&self, mut object: Value, request: &Request) -> Result<Decoded, Status> {
         if !object.is_object() {
-            return Err(Refusal::bad_request(format!(
+            return Err(Status::bad_request(format!(
                 "the object provided is unrecognized (must be of type {}): couldn't get version/kind",
                 self.kind()
             )));
@@ -203,7 +204,7 @@ impl Rules {
         let (api_version, kind) = (object["apiVersion"].text(), object["kind"].text());
         let version = api_version.rsplit('/').next().unwrap_or_default();
         let refuse = |kind: &str, version: &str, problem: &str| {
-            Refusal::bad_request(format!(
+            Status::bad_request(format!(
                 "{kind} in version {version:?} cannot be handled as a {}: {problem}",
                 self.kind()
             ))
@@ -212,7 +213,7 @@ impl Rules {
             return Err(refuse(kind, version, "Object 'Kind' is missing"));
         }
         if api_version != self.api_version() {
-            return Err(Refusal::bad_request(format!(
+            return Err(Status::bad_request(format!(
                 "the API version in the data ({api_version}) does not match the expected API version ({})",
                 self.api_version()
             )));
@@ -231,31 +232,26 @@ impl Rules {
         mut object: Value,
         change: &Change,
         request: &Request,
-    ) -> Result<Decoded, Refusal> {
-        let outcome = match (change, &self.0) {
-            (Change::JsonPatch(operations), _) => patch::json(&mut object, operations),
-            (Change::MergePatch(changes), _) if changes.is_object() => {
+    ) -> Result<Decoded, Status> {
+        let outcome = match change {
+            Change::JsonPatch(operations) => patch::json(&mut object, operations),
+            Change::MergePatch(changes) if changes.is_object() => {
                 patch::merge(&mut object, changes);
                 Ok(())
             }
-            (Change::Strategic(changes), Source::Builtin(resource)) => {
-                patch::strategic(&mut object, changes, resource.schema())
-            }
-            (Change::Strategic(_), Source::Custom(_)) => return Err(strategic_unsupported()),
+            Change::Strategic(changes) => patch::strategic(&mut object, changes, self.schema()),
             _ => Err(patch::Error::Malformed("invalid JSON patch".to_owned())),
         };
         outcome.map_err(|error| match (error, change) {
-            (patch::Error::Malformed(problem), _) => Refusal::bad_request(problem),
-            (patch::Error::TooLarge(problem), _) => Refusal::new(
-                413,
-                "RequestEntityTooLarge",
-                format!("Request entity too large: {problem}"),
-            ),
+            (patch::Error::Malformed(problem), _) => Status::bad_request(problem),
+            (patch::Error::TooLarge(problem), _) => {
+                Status::new(413, format!("Request entity too large: {problem}"))
+            }
             (patch::Error::Failed(_), Change::JsonPatch(_)) => {
                 let message = "the server rejected our request due to an error in our request";
-                Refusal::new(422, "Invalid", message.to_owned())
+                Status::new(422, message)
             }
-            (patch::Error::Failed(problem), _) => Refusal::unclassified(problem),
+            (patch::Error::Failed(problem), _) => Status::unclassified(problem),
         })?;
         let decoded = if !object.is_object() {
             Err("the patched document is not an object".to_owned())
@@ -272,12 +268,8 @@ impl Rules {
         decoded
             .and_then(|()| self.decode_for(object, request))
             .map_err(|problem| {
-                let cause = Cause {
-                    reason: "FieldValueInvalid",
-                    field: "patch".to_owned(),
-                    message: format!("Invalid value: \"\": {problem}"),
-                };
-                Refusal::invalid("", "", "", vec![cause])
+                let cause = Cause::invalid("patch", &"".into(), &problem);
+                Status::invalid(Subject::default(), &[cause])
             })
     }
 
@@ -323,37 +315,35 @@ impl Rules {
         force: bool,
         writer: &Writer,
         managers: &mut Managers,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Value, Status> {
         let identity = || {
             let (group, version) =
                 fleetlab_manifest::object::split_api_version(config["apiVersion"].text());
             format!("{group}/{version}, Kind={}", config["kind"].text())
         };
         if config["apiVersion"] != self.api_version() || config["kind"] != self.kind() {
-            return Err(Refusal::bad_request(format!(
+            return Err(Status::bad_request(format!(
                 "invalid object type: {}",
                 identity()
             )));
         }
         if config["metadata"]["managedFields"].is_array() {
-            return Err(Refusal::bad_request(
-                "metadata.managedFields must be nil".to_owned(),
-            ));
+            return Err(Status::bad_request("metadata.managedFields must be nil"));
         }
         let failed = |action: &str, problem: &str| {
             let [namespace, name] = ["namespace", "name"].map(|key| config["metadata"][key].text());
             let object = format!("{namespace}/{name}; {}", identity());
-            Refusal::unclassified(format!("failed to {action} object ({object}): {problem}"))
+            Status::unclassified(format!("failed to {action} object ({object}): {problem}"))
         };
         let mut object =
             writer
                 .apply(live, config, force, managers)
                 .map_err(|error| match &error {
                     ApplyError::Malformed(problem) => failed("create typed patch", problem),
-                    ApplyError::Conflicts(conflicts) => Refusal {
-                        causes: conflicts.iter().map(conflict_cause).collect(),
-                        ..Refusal::new(409, "Conflict", error.to_string())
-                    },
+                    ApplyError::Conflicts(conflicts) => {
+                        let causes: Vec<_> = conflicts.iter().map(conflict_cause).collect();
+                        Status::new(409, error.to_string()).with_causes(&causes)
+                    }
                 })?;
         if live != Some(&object) {
             self.decode(
@@ -371,12 +361,12 @@ impl Rules {
 }
 
 /// The warnings, or the refusal, for the keys that an applied configuration repeats.
-fn repeated_keys(request: &Request) -> Result<Vec<String>, Refusal> {
+fn repeated_keys(request: &Request) -> Result<Vec<String>, Status> {
     let warnings: Vec<_> = (request.duplicates.iter())
         .map(|path| format!("key {path:?} already set in map"))
         .collect();
     match request.validation {
-        FieldValidation::Strict if !warnings.is_empty() => Err(Refusal::bad_request(format!(
+        FieldValidation::Strict if !warnings.is_empty() => Err(Status::bad_request(format!(
             "error strict decoding YAML: {}",
             warnings.join(", ")
         ))),
@@ -391,10 +381,4 @@ fn conflict_cause(conflict: &fields::Conflict) -> Cause {
         field: conflict.path.clone(),
         message: format!("conflict with {}", conflict.owner),
     }
-}
-
-fn strategic_unsupported() -> Refusal {
-    let message = "the body of the request was in an unknown format - accepted media types include: \
-        application/json-patch+json, application/merge-patch+json, application/apply-patch+yaml";
-    Refusal::new(415, "UnsupportedMediaType", message.to_owned())
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::json::Json;
 use super::validate::{self, At};
-use super::{Change, Live, Proposal, Refusal, Request, Rules};
+use super::{Change, Live, Proposal, Request, Rules};
+use crate::status::Status;
 
 const REPLICAS: [&str; 2] = ["spec", "replicas"];
 
@@ -62,7 +63,7 @@ impl Rules {
         }: Live,
         change: Change,
         request: &Request,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Proposal, Status> {
         let replicas_path = self.scale_path("specReplicasPath", "spec.replicas");
         let replicas: Vec<_> = replicas_path.split('.').collect();
         let mut managers = Managers::from_json(managers);
@@ -85,8 +86,8 @@ impl Rules {
         // Kubernetes can take shared ownership by applying to a custom object's scale, but no more.
         let is_custom_apply = self.definition().is_some() && matches!(change, Change::Apply { .. });
         let cannot_apply = || {
-            Refusal::unclassified(
-                "request to convert CR to an invalid group/version: autoscaling/v1".to_owned(),
+            Status::unclassified(
+                "request to convert CR to an invalid group/version: autoscaling/v1",
             )
         };
         if is_custom_apply && owners.is_empty() {
@@ -106,14 +107,14 @@ impl Rules {
             return Err(cannot_apply());
         }
         if scale["spec"]["replicas"] == UNSET {
-            return Err(Refusal::bad_request(format!(
+            return Err(Status::bad_request(format!(
                 "the spec replicas field \".{replicas_path}\" cannot be empty"
             )));
         }
         let causes = validate::collect(&scale, |scale: At| {
             scale.get("spec.replicas").non_negative()
         });
-        rules.refuse_for(scale["metadata"]["name"].text(), causes)?;
+        rules.refuse_for(scale["metadata"]["name"].text(), &causes)?;
 
         managers
             .0

@@ -172,11 +172,9 @@ impl<'a> Write<'a> {
                     subject,
                     "the object has been modified; please apply your changes to the latest version and try again",
                 )),
-                Err(error) => Err(Status::new(
-                    500,
-                    format!("invalid resourceVersion {version:?}: {error}"),
-                )
-                .with_reason("")),
+                Err(error) => Err(Status::unclassified(format!(
+                    "invalid resourceVersion {version:?}: {error}"
+                ))),
             },
         }
     }
@@ -356,11 +354,9 @@ impl Server<'_> {
             write.is_dry_run || has_version || existing.is_some(),
         )?;
         if has_version {
-            return Err(Status::new(
-                500,
+            return Err(Status::unclassified(
                 "resourceVersion should not be set on objects to be created",
-            )
-            .with_reason(""));
+            ));
         }
         if let Some(existing) = existing {
             return Err(Status::already_exists(
@@ -403,10 +399,8 @@ impl Server<'_> {
         let mut spare =
             (is_discarded && write.kind.is(SERVICES)).then(|| self.cluster.addresses.clone());
         let addresses = spare.as_mut().unwrap_or(&mut self.cluster.addresses);
-        Ok(write
-            .kind
-            .rules
-            .admit(old, new, write.subresource, addresses)?)
+        let rules = &write.kind.rules;
+        rules.admit(old, new, write.subresource, addresses)
     }
 
     /// Nothing is created in a namespace, or for a definition, that is missing or on its way out.
@@ -495,7 +489,7 @@ fn check_size(object: &Object) -> Result<(), Status> {
         MAX_BODY_BYTES
     };
     if object.size() > limit {
-        return Err(Status::new(500, "etcdserver: request is too large").with_reason(""));
+        return Err(Status::unclassified("etcdserver: request is too large"));
     }
     Ok(())
 }

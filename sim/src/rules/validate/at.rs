@@ -6,8 +6,8 @@ use std::fmt::{self, Display};
 
 use serde_json::Value;
 
-use crate::rules::Cause;
 use crate::rules::json::Json;
+use crate::status::Cause;
 
 /// Runs checks on an object, and gives what they found.
 pub fn collect(object: &Value, checks: impl FnOnce(At)) -> Vec<Cause> {
