@@ -1,6 +1,7 @@
 //! The API server: from an HTTP request to a change in storage and a reply.
 
 mod body;
+mod create;
 mod delete;
 mod discovery;
 mod list;
@@ -10,6 +11,7 @@ mod priority;
 mod request;
 mod route;
 mod state;
+mod update;
 mod watch;
 mod write;
 
