@@ -53,6 +53,7 @@ mod builtin;
 mod calls;
 mod catalog;
 mod cluster;
+mod conditions;
 mod crds;
 mod determinism;
 mod error;

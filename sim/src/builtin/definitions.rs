@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Task, remove_finalizer, set_condition};
@@ -14,7 +15,7 @@ use crate::{
 const FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
 
 /// What the first deletion of a definition does to it.
-pub(crate) fn mark_terminating(crd: &mut Value, now: &str) {
+pub(crate) fn mark_terminating(crd: &mut Value, now: Timestamp) {
     match crd["metadata"]["finalizers"].as_array_mut() {
         Some(finalizers) if finalizers.contains(&FINALIZER.into()) => {}
         Some(finalizers) => finalizers.push(FINALIZER.into()),
@@ -63,7 +64,7 @@ fn establish(server: &mut Server, crd: &Object) {
     let conflict = versions
         .first()
         .and_then(|kind| conflict(server.cluster, kind));
-    let (old, now) = (crd.member::<Value>("status"), server.timestamp(0));
+    let (old, now) = (crd.member::<Value>("status"), server.now());
     let mut status = old.clone();
     let served = server.cluster.catalog.versions(crd.name());
     if let Some((reason, name)) = conflict {
@@ -73,7 +74,7 @@ fn establish(server: &mut Server, crd: &Object) {
             false,
             reason,
             &format!("{name:?} is already in use"),
-            &now,
+            now,
         );
         if served.is_none() {
             set_condition(
@@ -82,7 +83,7 @@ fn establish(server: &mut Server, crd: &Object) {
                 false,
                 "NotAccepted",
                 "not all names are accepted",
-                &now,
+                now,
             );
         }
     } else {
@@ -93,7 +94,7 @@ fn establish(server: &mut Server, crd: &Object) {
             true,
             "NoConflicts",
             "no conflicts found",
-            &now,
+            now,
         );
         set_condition(
             &mut status,
@@ -101,7 +102,7 @@ fn establish(server: &mut Server, crd: &Object) {
             true,
             "InitialNamesAccepted",
             "the initial names have been accepted",
-            &now,
+            now,
         );
         if served.is_none_or(|served| !Arc::ptr_eq(served, &versions)) {
             end_watches(server.cluster, crd.name());
@@ -171,7 +172,7 @@ fn delete_instances(server: &mut Server, crd: &Object) {
         true,
         "InstanceDeletionInProgress",
         message,
-        &server.timestamp(0),
+        server.now(),
     );
     server.amend(crd, "status", json!({"status": status}));
 }

@@ -17,6 +17,7 @@ use std::{
 pub(crate) use context::Context;
 pub(crate) use definitions::mark_terminating;
 use fleetlab_manifest::object::ObjectId;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 pub use switches::Builtin;
 pub(crate) use switches::Switches;
@@ -24,6 +25,7 @@ pub(crate) use switches::Switches;
 use crate::{
     Entry,
     catalog::{CLUSTER_ROLES, CRDS, Kind, NAMESPACES, PODS, SECRETS, SERVICE_ACCOUNTS},
+    conditions::Condition,
     server::{Deletion, Server},
     storage::{Address, Object},
     workloads,
@@ -188,34 +190,22 @@ fn schedule(server: &mut Server, delay: Duration, task: Task) {
         .insert((server.time + delay, server.cluster.index, task));
 }
 
-/// Puts a condition into `status`, keeping its place, and its time if its status stays the same.
+/// Sets a condition that is either true or false.
 fn set_condition(
     status: &mut Value,
     name: &str,
     is_true: bool,
     reason: &str,
     message: &str,
-    now: &str,
+    now: Timestamp,
 ) {
-    let state = if is_true { "True" } else { "False" };
-    let mut conditions = match status["conditions"].take() {
-        Value::Array(conditions) => conditions,
-        _ => Vec::new(),
+    let condition = Condition {
+        name,
+        status: if is_true { "True" } else { "False" },
+        reason,
+        message,
     };
-    let mut new = json!({"type": name, "status": state, "reason": reason, "message": message, "lastTransitionTime": now});
-    match conditions
-        .iter_mut()
-        .find(|condition| condition["type"] == name)
-    {
-        Some(old) => {
-            if old["status"] == state {
-                new["lastTransitionTime"] = old["lastTransitionTime"].take();
-            }
-            *old = new;
-        }
-        None => conditions.push(new),
-    }
-    status["conditions"] = conditions.into();
+    condition.set(status, None, now);
 }
 
 fn remove_finalizer(server: &mut Server, object: &Object, finalizer: &str) {

@@ -92,9 +92,9 @@ fn status(server: &Server, namespace: &Object) -> Value {
         .map(|(name, count)| format!("{name} in {count} resource instances"))
         .collect();
 
-    let (mut status, now) = (namespace.member::<Value>("status"), server.timestamp(0));
+    let (mut status, now) = (namespace.member::<Value>("status"), server.now());
     let mut set = |name, is_true, reason, message: &str| {
-        set_condition(&mut status, name, is_true, reason, message, &now)
+        set_condition(&mut status, name, is_true, reason, message, now)
     };
     set(
         "NamespaceDeletionDiscoveryFailure",

@@ -289,7 +289,7 @@ impl Server<'_> {
         if kind.is(NAMESPACES) {
             object["status"]["phase"] = "Terminating".into();
         } else {
-            builtin::mark_terminating(object, &self.timestamp(0));
+            builtin::mark_terminating(object, self.now());
         }
     }
 

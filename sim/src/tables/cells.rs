@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::columns::Column;
+use crate::conditions::condition;
 use crate::rules::json::Json;
 use crate::rules::selector_text;
 
@@ -124,11 +125,13 @@ fn text(kind: &str, column: &str, object: &Value, now: Timestamp) -> String {
             let roles = keys.filter_map(|key| key.strip_prefix("node-role.kubernetes.io/"));
             or(joined(roles.map(str::to_owned), ","), "<none>")
         }
-        "Status" if kind == "Node" => match condition(object, "Ready") {
-            "" => "Unknown".to_owned(),
-            "True" => "Ready".to_owned(),
-            _ => "NotReady".to_owned(),
-        },
+        "Status" if kind == "Node" => {
+            match condition(&object["status"], "Ready")["status"].text() {
+                "" => "Unknown".to_owned(),
+                "True" => "Ready".to_owned(),
+                _ => "NotReady".to_owned(),
+            }
+        }
         "Status" if is_terminating(object) => "Terminating".to_owned(),
         "Status" => plain(&object["status"]["phase"]),
         _ => String::new(),
@@ -282,7 +285,7 @@ fn job(column: &str, job: &Value, now: Timestamp) -> String {
         _ => {
             let reached = ["Complete", "Failed", "Suspended"]
                 .into_iter()
-                .find(|name| condition(job, name) == "True");
+                .find(|name| condition(status, name)["status"] == "True");
             reached
                 .unwrap_or(if is_terminating(job) {
                     "Terminating"
@@ -372,13 +375,6 @@ pub(super) fn age(time: &Value, now: Timestamp) -> String {
         .map(|(count, unit)| format!("{count}{unit}"))
         .unwrap_or_default();
     format!("{}{unit}{rest}", seconds.max(0) / size)
-}
-
-fn condition<'a>(object: &'a Value, name: &str) -> &'a str {
-    let mut conditions = object["status"]["conditions"].items().iter();
-    conditions
-        .find(|each| each["type"] == name)
-        .map_or("", |found| found["status"].text())
 }
 
 fn is_terminating(object: &Value) -> bool {

@@ -4,9 +4,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fleetlab_manifest::object::{self, ObjectId};
 use serde_json::{Value, json};
 
-use super::status::{self, Condition, stamp};
+use super::status;
 use super::{CONTROLLER, DELAY};
 use crate::builtin::Context;
+use crate::conditions::{Condition, stamp};
 use crate::rules::json::Json;
 
 pub(super) fn load_balancer(context: &mut Context, service: Value) {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::status;
 use crate::builtin::Context;
+use crate::conditions::stamp;
 use crate::rules::json::Json;
 use crate::rules::{CLAIM_PROTECTION, VOLUME_PROTECTION};
 
@@ -86,7 +87,7 @@ pub(super) fn volume(context: &mut Context, volume: Value) {
 }
 
 fn set_phase(context: &mut Context, volume: Value, phase: &str) {
-    let status = json!({"phase": phase, "lastPhaseTransitionTime": status::stamp(context.now())});
+    let status = json!({"phase": phase, "lastPhaseTransitionTime": stamp(context.now())});
     status::write(context, volume, status);
 }
 

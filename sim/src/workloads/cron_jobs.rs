@@ -6,9 +6,10 @@ use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::jobs::finished_at;
-use super::status::{self, after, condition, is_due, stamp};
+use super::status::{self, after, is_due};
 use super::{child_of, children};
 use crate::builtin::Context;
+use crate::conditions::{condition, stamp};
 use crate::rules::json::Json;
 use crate::rules::schedule::Schedule;
 

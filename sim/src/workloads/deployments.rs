@@ -4,9 +4,10 @@ use fleetlab_manifest::object::{self, ObjectId};
 use serde_json::{Value, json};
 
 use super::rollout::{Revision, Rollout, Strategy, share};
-use super::status::{self, Condition, after, condition, is_due, set_counts};
+use super::status::{self, after, is_due, set_counts};
 use super::{Child, child_of, children};
 use crate::builtin::Context;
+use crate::conditions::{Condition, condition};
 use crate::rules::json::Json;
 
 const REVISION: &str = "deployment.kubernetes.io/revision";

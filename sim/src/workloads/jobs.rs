@@ -5,8 +5,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::pods::{self, Wanted};
-use super::status::{self, Condition, after, condition, is_due, set_counts, stamp};
+use super::status::{self, after, is_due, set_counts};
 use crate::builtin::Context;
+use crate::conditions::{Condition, condition, stamp};
 use crate::rules::json::Json;
 
 pub(super) fn reconcile(context: &mut Context, job: Value) {

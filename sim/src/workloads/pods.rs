@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use fleetlab_manifest::object::{self, ObjectId};
 use serde_json::{Value, json};
 
-use super::status::{self, Condition, stamp};
+use super::status;
 use super::{Child, child_of, children, images};
 use crate::builtin::{Builtin, Context};
+use crate::conditions::{Condition, stamp};
 use crate::rules::json::Json;
 
 /// No more of one workload's pods are made than this, whatever its status counts.
