@@ -1,5 +1,6 @@
 //! The columns and cells that `kubectl get` prints.
 
+mod age;
 mod cells;
 mod columns;
 mod json_path;
@@ -72,7 +73,7 @@ fn custom_cell(column: &Value, object: &Value, now: Timestamp) -> Value {
             .as_i64()
             .or(number.as_f64().map(|float| float as i64))
             .into(),
-        ("date", Value::String(_)) => cells::age(value, now).into(),
+        ("date", Value::String(_)) => age::age(value, now).into(),
         _ => Value::Null,
     }
 }
