@@ -4,11 +4,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fleetlab_manifest::object::{self, ObjectId};
 use serde_json::{Value, json};
 
+use super::DELAY;
 use super::status;
-use super::{CONTROLLER, DELAY};
 use crate::builtin::Context;
 use crate::conditions::{Condition, stamp};
 use crate::rules::json::Json;
+use crate::server::CONTROLLER_MANAGER;
 
 pub(super) fn load_balancer(context: &mut Context, service: Value) {
     let spec = &service["spec"];
@@ -113,5 +114,5 @@ pub(super) fn inject_ca(context: &mut Context, mut holder: Value) {
     }
     context.act_as("cert-manager-cainjector");
     let _ = context.update(holder);
-    context.act_as(CONTROLLER);
+    context.act_as(CONTROLLER_MANAGER);
 }

@@ -17,17 +17,16 @@ mod status;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use fleetlab_manifest::object::ObjectId;
+use fleetlab_manifest::object::{self, ObjectId};
 use serde_json::Value;
 
 use crate::builtin::{Builtin, Context};
 use crate::journal::{Entry, Verb};
 use crate::rules::json::Json;
+use crate::server::CONTROLLER_MANAGER;
 
 /// How long a pod takes to start, a Job to finish, and a volume or an address to appear.
 const DELAY: Duration = Duration::from_millis(400);
-/// The actor of the built-in controllers' own writes.
-const CONTROLLER: &str = "kube-controller-manager";
 
 /// What one cluster's controllers remember.
 #[derive(Default)]
@@ -103,7 +102,7 @@ pub(crate) fn changed(context: &mut Context, entry: &Entry) {
     {
         return;
     }
-    let is_own_update = entry.verb == Verb::Update && &*entry.actor == CONTROLLER;
+    let is_own_update = entry.verb == Verb::Update && &*entry.actor == CONTROLLER_MANAGER;
     let is_enabled =
         controller(&id.group, &id.kind).is_some_and(|(builtin, _)| context.enabled(builtin));
     if is_enabled && !is_own_update {
@@ -185,12 +184,11 @@ fn controller_of(object: &Value) -> Option<&Value> {
 
 fn wake_owner(context: &mut Context, object: &Value) {
     if let Some(owner) = controller_of(object) {
-        let mut id = ObjectId::of(object);
-        let (group, _) = fleetlab_manifest::object::split_api_version(owner["apiVersion"].text());
-        (id.group, id.kind, id.name) = (
-            group.into(),
-            owner["kind"].text().into(),
-            owner["name"].text().into(),
+        let id = ObjectId::new(
+            object::group(owner),
+            object::kind(owner),
+            object::namespace(object),
+            owner["name"].text(),
         );
         if watches(&id.group, &id.kind) {
             context.wake_after(DELAY, &id);
