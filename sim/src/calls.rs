@@ -6,6 +6,7 @@ use fleetlab_manifest::object::ObjectId;
 
 use crate::{
     Simulation,
+    journal::Elapsed,
     server::{ClusterState, Request, Server, Target},
 };
 
@@ -121,12 +122,10 @@ impl Simulation {
 
 impl fmt::Display for Call<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (seconds, millis) = (self.time.as_secs(), self.time.subsec_millis());
         write!(
             f,
-            "{}:{:02}.{millis:03} {} {} {} {}: {}",
-            seconds / 60,
-            seconds % 60,
+            "{} {} {} {} {}: {}",
+            Elapsed(self.time),
             self.cluster(),
             self.actor,
             self.verb(),

@@ -98,17 +98,19 @@ impl Entry {
     }
 }
 
+/// Prints the time since the simulation began, such as `1:01.400`.
+pub(crate) struct Elapsed(pub Duration);
+
+impl fmt::Display for Elapsed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (seconds, millis) = (self.0.as_secs(), self.0.subsec_millis());
+        write!(f, "{}:{:02}.{millis:03}", seconds / 60, seconds % 60)
+    }
+}
+
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (seconds, millis) = (self.time.as_secs(), self.time.subsec_millis());
-        write!(
-            f,
-            "{}:{:02}.{millis:03} {} {}",
-            seconds / 60,
-            seconds % 60,
-            self.cluster,
-            self.actor
-        )?;
+        write!(f, "{} {} {}", Elapsed(self.time), self.cluster, self.actor)?;
         if let Some(cause) = &self.cause {
             write!(f, " ({cause})")?;
         }

@@ -7,6 +7,7 @@ mod header;
 use std::{collections::VecDeque, time::Duration};
 
 pub use change::Change;
+pub(crate) use entry::Elapsed;
 pub use entry::{Entry, Verb};
 
 const MAX_ENTRIES: usize = 100_000;
