@@ -47,7 +47,7 @@ pub fn write_members<'a>(out: &mut Vec<u8>, members: impl Iterator<Item = (&'a s
 }
 
 /// Appends a text, with its quotes.
-pub fn write_text(out: &mut Vec<u8>, text: &str) {
+pub(crate) fn write_text(out: &mut Vec<u8>, text: &str) {
     // With no early exit, this compiles to vector instructions.
     let needs_escapes = text.bytes().fold(false, |found, byte| {
         found | (byte < b' ') | (byte == b'"') | (byte == b'\\')

@@ -103,11 +103,6 @@ impl Quantity {
         }
     }
 
-    /// Whether the amount is below zero.
-    pub fn is_negative(&self) -> bool {
-        self.amount.negative
-    }
-
     /// The nearest float.
     pub fn to_f64(&self) -> f64 {
         let Decimal {

@@ -40,7 +40,7 @@ use typed::Difference;
 use crate::schema::Schema;
 
 /// Where `kubectl apply` keeps the configuration that it applied client-side.
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Paths that nobody owns.
 const UNOWNED: [&[&str]; 11] = [

@@ -137,7 +137,7 @@ impl FieldSet {
     }
 
     /// Removes the paths of `other`, but not those below them.
-    pub fn subtract(&mut self, other: &Self) {
+    pub(super) fn subtract(&mut self, other: &Self) {
         if other.is_empty() {
             return;
         }
@@ -151,7 +151,7 @@ impl FieldSet {
     }
 
     /// The paths that are in both sets.
-    pub fn intersection(&self, other: &Self) -> Self {
+    pub(super) fn intersection(&self, other: &Self) -> Self {
         let mut both = Self::default();
         for (step, node) in &self.nodes {
             if let Some(theirs) = other.get(step) {
@@ -175,7 +175,7 @@ impl FieldSet {
     }
 
     /// Removes a path of field names and everything below it.
-    pub fn remove_tree(&mut self, names: &[&str]) {
+    pub(super) fn remove_tree(&mut self, names: &[&str]) {
         self.edit(names, &|node| *node = Node::default());
     }
 

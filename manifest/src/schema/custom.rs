@@ -72,7 +72,7 @@ fn object(node: &Value, tolerant: bool) -> Object {
     };
     object.tolerant = tolerant || object.fields.is_empty();
     for name in strings(&node["required"]) {
-        if let Ok(index) = position(&object, name) {
+        if let Ok(index) = object.position(name) {
             object.fields[index].required = true;
         }
     }
@@ -105,7 +105,7 @@ fn embed(object: &mut Object) {
             Schema::Object(table::reference("meta.v1.ObjectMeta")),
         ),
     ] {
-        match position(object, name) {
+        match object.position(name) {
             Ok(index) => object.fields[index].schema = schema,
             Err(index) => {
                 let field = Field::new(name.into(), schema, Presence::Optional);
@@ -113,12 +113,6 @@ fn embed(object: &mut Object) {
             }
         }
     }
-}
-
-fn position(object: &Object, name: &str) -> Result<usize, usize> {
-    object
-        .fields
-        .binary_search_by(|field| (*field.name).cmp(name))
 }
 
 fn strings(list: &Value) -> impl Iterator<Item = &str> {

@@ -209,10 +209,13 @@ impl Schema {
 impl Object {
     /// The declared field of that name.
     pub fn field(&self, name: &str) -> Option<&Field> {
-        let found = self
-            .fields
-            .binary_search_by(|field| (*field.name).cmp(name));
-        found.ok().map(|index| &self.fields[index])
+        self.position(name).ok().map(|index| &self.fields[index])
+    }
+
+    /// Where the field of that name is, or where it would go.
+    fn position(&self, name: &str) -> Result<usize, usize> {
+        self.fields
+            .binary_search_by(|field| (*field.name).cmp(name))
     }
 
     /// The schema of the value at `key`, if the object has room for it.

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::Schema;
+use crate::object::split_api_version;
 
 /// The oldest Kubernetes 1.x whose APIs are known.
 pub const OLDEST_MINOR: u32 = 16;
@@ -88,7 +89,7 @@ impl Resource {
     fn parse(line: &'static str) -> Option<Self> {
         let mut words = line.split(' ');
         let api_version = words.next()?;
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let (group, version) = split_api_version(api_version);
         Some(Self {
             api_version,
             group,
