@@ -87,6 +87,47 @@ Feature: Fleet's own ImageScan
     Then GitRepo "shop" reports "requires git secret for write access"
     And the file "images.yaml" of repository "shop" contains "tag: 1.1.0"
 
+  Scenario: A Policy's default Secret is used for committing
+    Given I apply:
+      """
+      apiVersion: fleet.cattle.io/v1alpha1
+      kind: Policy
+      metadata: {name: tenant}
+      gitRepo: {defaultClientSecretName: git-login}
+      """
+    And I patch GitRepo "shop" with:
+      """
+      spec: {clientSecretName: null}
+      """
+    When I push the tag "1.2.0" of image "registry.test/web"
+    Then the file "images.yaml" of repository "shop" contains "tag: 1.2.0"
+
+  Scenario: A Secret that a Policy forbids is not used for committing
+    Given I apply:
+      """
+      apiVersion: v1
+      kind: Secret
+      metadata: {name: admin}
+      type: kubernetes.io/basic-auth
+      stringData: {username: admin, password: token}
+      ---
+      apiVersion: fleet.cattle.io/v1alpha1
+      kind: Policy
+      metadata: {name: tenant}
+      gitRepo: {allowedClientSecretNames: [git-login]}
+      """
+    And I patch GitRepo "shop" with:
+      """
+      spec: {imageScanInterval: 24h}
+      """
+    And I push the tag "1.2.0" of image "registry.test/web"
+    When I patch GitRepo "shop" with:
+      """
+      spec: {clientSecretName: admin, imageScanInterval: 15s}
+      """
+    Then GitRepo "shop" reports "disallowed clientSecretName admin"
+    And the file "images.yaml" of repository "shop" contains "tag: 1.1.0"
+
   @fails-with:image-markers-fail-silently
   Scenario: A marker that names no scan is reported
     When I replace "web:tag" with "wbe:tag" in the file "images.yaml" of repository "shop"

@@ -40,6 +40,10 @@ impl Scanner {
             }
             return Ok(Next::OnChange);
         };
+        // An edit has not been held to the Policies, or given their defaults, until it is observed.
+        if repo.status.observed_generation != repo.metadata.generation {
+            return Ok(Next::OnChange);
+        }
         let awaits_first_scan =
             |scan: &Rc<ImageScan>| !scan.spec.suspend && scan.status.conditions.is_empty();
         if scans.is_empty() || scans.iter().any(awaits_first_scan) {

@@ -71,7 +71,8 @@ pub async fn run(client: kube::Client, env: Environment) -> Infallible {
         repos: Cache::default(),
     };
     let repo_changed = |change: Change<GitRepo>| {
-        if change.is_edit() {
+        let observed = |repo: &GitRepo| repo.status.observed_generation;
+        if change.is_edit() || change.matters(|old, new| observed(old) != observed(new)) {
             scanner.queue.add(Job::Commit(change.object().key()));
         }
     };
