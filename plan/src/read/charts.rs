@@ -12,7 +12,7 @@ use super::repository::{Found, Repository};
 use super::{CHART_UNAVAILABLE, Reader};
 use crate::release::chart_error;
 use crate::spec::{BundleResource, HelmOptions};
-use crate::{Diagnostic, Place, content, path};
+use crate::{Diagnostic, Place, content, names, path};
 
 /// A remote chart, as `fleet.yaml` writes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,13 +106,7 @@ pub fn without_secrets(url: &str) -> String {
         Some(revision) => &format!("{location}?{revision}"),
         None => location,
     };
-    let parts = url.split_once("://").and_then(|(scheme, rest)| {
-        let authority = rest.split('/').next()?;
-        Some((scheme, &rest[authority.rfind('@')? + 1..]))
-    });
-    parts.map_or(url.to_owned(), |(scheme, rest)| {
-        format!("{scheme}://{rest}")
-    })
+    names::without_login(url)
 }
 
 impl Reader<'_> {
@@ -299,6 +293,19 @@ impl<'a> Reader<'a> {
                 });
                 Ok(None)
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_is_shown_without_its_password_and_tokens() {
+        for password in ["swordfish", "sword/fish"] {
+            let url = format!("https://kim:{password}@git.test/shop?sshkey=x&ref=v1");
+            assert_eq!(without_secrets(&url), "https://git.test/shop?ref=v1");
         }
     }
 }
