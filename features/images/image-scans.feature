@@ -134,6 +134,18 @@ Feature: Fleet's own ImageScan
     Then GitRepo "shop" reports 'images.yaml:7: marker {"$imagescan": "wbe:tag"} updates nothing'
     And GitRepo "shop" has a Warning event "images.yaml:7"
 
+  Scenario: A faulty git Secret is named
+    When I apply:
+      """
+      apiVersion: v1
+      kind: Secret
+      metadata: {name: git-login}
+      type: kubernetes.io/basic-auth
+      stringData: {username: bot, password: token, tls.crt: x}
+      """
+    Then GitRepo "shop" reports 'Secret "git-login" needs both tls.crt and tls.key'
+    And GitRepo "shop" does not report 'Secret ""'
+
   Scenario: A scan that names no GitRepo is reported
     When I apply:
       """

@@ -194,8 +194,8 @@ impl Manager {
         let found = self.store.secrets.get(&Key::new(namespace, secret));
         let found = found
             .with_context(|| format!("Secret {secret:?} not found in namespace {namespace}"))?;
-        Credentials::from_secret(&json!(found.fields))
-            .with_context(|| format!("Secret {namespace}/{secret}"))
+        let manifest = json!({"metadata": {"name": secret}, "data": found.fields.data});
+        Ok(Credentials::from_secret(&manifest)?)
     }
 
     /// Notes the time of a poll, if the status `changed` anyway or the last note is old.
