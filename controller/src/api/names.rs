@@ -43,11 +43,6 @@ pub mod finalizer {
     pub const CLUSTER: &str = "fleet.cattle.io/cluster-finalizer";
 }
 
-/// The name itself if it has at most 63 characters, else its start and a hash of the whole.
-pub fn shortened(name: String) -> String {
-    fleetlab_plan::names::concatenate(&[&name])
-}
-
 /// Whether `deleteNamespace` spares a namespace, because Kubernetes or Fleet needs it.
 pub fn is_protected_namespace(name: &str) -> bool {
     let own = [

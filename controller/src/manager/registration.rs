@@ -10,13 +10,14 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use fleetlab_manifest::object::parse_duration;
 use fleetlab_manifest::yaml;
+use fleetlab_plan::names::concatenate;
 use fleetlab_plan::spec::{ClusterRegistrationSpec, ClusterSpec, Labels};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Manager;
 use super::access::{ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, apply_owned, binding};
-use crate::api::names::{AGENT_ACCOUNT, SYSTEM_NAMESPACE, label, shortened};
+use crate::api::names::{AGENT_ACCOUNT, SYSTEM_NAMESPACE, label};
 use crate::api::{
     API_VERSION, Cluster, ClusterRegistration, ClusterRegistrationStatus, ClusterRegistrationToken,
     Secret,
@@ -96,10 +97,8 @@ fn answer_name(request: &ClusterRegistrationSpec) -> String {
 }
 
 fn account_of(token: &ClusterRegistrationToken) -> Key {
-    token.key().sibling(shortened(format!(
-        "{}-{}",
-        token.metadata.name, token.metadata.uid
-    )))
+    let name = concatenate(&[&token.metadata.name, &token.metadata.uid]);
+    token.key().sibling(name)
 }
 
 impl Manager {

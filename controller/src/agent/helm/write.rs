@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use fleetlab_manifest::fields::Managers;
 use fleetlab_manifest::patch;
+use fleetlab_plan::names;
 use fleetlab_plan::quirk::{Profile, Quirk};
 use serde_json::{Map, Value, json};
 
@@ -15,7 +16,6 @@ use crate::agent::ignored::{Ignored, SORTS};
 use crate::agent::pass::Pass;
 use crate::agent::secrecy;
 use crate::agent::setback::is_conflict;
-use crate::api::names;
 use crate::runtime::{Key, Kube, Reply, Request};
 
 /// The one field manager of stock Fleet's agent.
@@ -39,7 +39,7 @@ impl<'a> Writer<'a> {
         let method = Method::choose(purpose, force, helm.profile());
         let manager = match method {
             Method::Apply | Method::Replace => {
-                MANAGER_PREFIX.to_owned() + &names::shortened(helm.pass.bundle.name().to_owned())
+                MANAGER_PREFIX.to_owned() + &names::concatenate(&[helm.pass.bundle.name()])
             }
             Method::SharedApply | Method::Patch | Method::ThreeWayPatch => STOCK_MANAGER.to_owned(),
         };

@@ -3,15 +3,15 @@
 use anyhow::{Context, Result, bail};
 use fleetlab_manifest::fields::{FieldSet, Managers};
 use fleetlab_plan::quirk::Quirk;
-use fleetlab_plan::release;
 use fleetlab_plan::spec::{BundleDeploymentOptions, Labels};
+use fleetlab_plan::{names, release};
 use serde_json::{Map, Value, json};
 
 use crate::agent::helm::Helm;
 use crate::agent::ignored::{Ignored, SORTS};
 use crate::agent::pass::Pass;
 use crate::agent::setback::NAMESPACE_FORBIDDEN;
-use crate::api::{Namespace, names};
+use crate::api::Namespace;
 use crate::runtime::{ApiError, Key};
 
 /// Marks the failure after which stock Fleet makes the whole release again.
@@ -46,7 +46,7 @@ impl<'a> Keys<'a> {
             .map_err(|error| explain(error, "get", &key))?;
         let manager = format!(
             "fleetlab-namespace/{}",
-            names::shortened(pass.bundle.name().to_owned())
+            names::concatenate(&[pass.bundle.name()])
         );
         Ok(live.map(|live| {
             let own = Managers::of(&live)
