@@ -240,11 +240,7 @@ impl<'a> Explanation<'a> {
             Choice::Deployed(applied) => &applied[..],
             Choice::Unselected | Choice::Excluded(_) => &[],
         };
-        applied
-            .iter()
-            .rev()
-            .map(|&index| Layer::Target(index))
-            .chain([Layer::Root])
+        Layer::by_precedence(applied)
     }
 
     fn origin(&self, layer: Layer, place: Option<Place>, value: Value) -> Origin {

@@ -37,6 +37,14 @@ pub struct Origins {
     pub values_files: BTreeMap<Layer, Vec<Source>>,
 }
 
+impl Layer {
+    /// The targets that apply to a cluster, and the root, the one that wins first.
+    pub(crate) fn by_precedence(applied: &[usize]) -> impl Iterator<Item = Self> {
+        let targets = applied.iter().rev().map(|&index| Self::Target(index));
+        targets.chain([Self::Root])
+    }
+}
+
 impl Source {
     /// Where a value is set. Keys match exactly.
     pub fn value(&self, path: &[&str]) -> Option<(Place, Value)> {

@@ -238,7 +238,7 @@ impl Targeting {
         }
         if let Some(wanted) = filled.0.namespace_project.take() {
             let place = || {
-                self.find(applied, |layer| {
+                Layer::by_precedence(applied).find_map(|layer| {
                     self.bundle
                         .origins
                         .option(layer, &["namespaceProject"])
@@ -346,20 +346,11 @@ impl Targeting {
                 .map(|found| found.0),
             _ => origins.option(layer, &path).map(|found| found.0),
         };
-        let error = Diagnostic::error(TEMPLATE_ERROR, failure.message).at(self.find(applied, at));
+        let place = Layer::by_precedence(applied).find_map(at);
+        let error = Diagnostic::error(TEMPLATE_ERROR, failure.message).at(place);
         Diagnostic {
             hint: failure.hint,
             ..error
         }
-    }
-
-    /// The first answer from the layers, the one that wins first.
-    fn find<T>(&self, applied: &[usize], ask: impl FnMut(Layer) -> Option<T>) -> Option<T> {
-        applied
-            .iter()
-            .rev()
-            .map(|&index| Layer::Target(index))
-            .chain([Layer::Root])
-            .find_map(ask)
     }
 }

@@ -24,12 +24,7 @@ const PARALLEL_WRITES: usize = 16;
 /// Whether a bundle may read a ConfigMap or Secret of this name in its namespace.
 pub fn reads(bundle: &Bundle, name: &str) -> bool {
     let spec = &bundle.spec;
-    let mut options = spec
-        .targets
-        .iter()
-        .map(|target| &target.options)
-        .chain([&spec.options]);
-    options.any(|options| {
+    spec.layers().any(|(_, options)| {
         options
             .downstream_resources
             .iter()

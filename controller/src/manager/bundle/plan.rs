@@ -94,13 +94,8 @@ impl Targets {
 impl Manager {
     /// An error leaves every deployment as it is.
     pub(super) async fn plan(&self, bundle: &Bundle) -> anyhow::Result<Targets> {
-        let mut options = bundle
-            .spec
-            .targets
-            .iter()
-            .map(|target| &target.options)
-            .chain([&bundle.spec.options]);
-        if options.any(|options| options.namespace_project.is_some()) {
+        let mut layers = bundle.spec.layers();
+        if layers.any(|(_, options)| options.namespace_project.is_some()) {
             self.store.projects_wanted.notify_one();
             self.store.projects.synced().await;
         }
