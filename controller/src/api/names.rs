@@ -15,22 +15,12 @@ pub fn values_secret(hash: &str) -> String {
     format!("values-{hash}")
 }
 
-/// The keys of the labels that the manager sets or reads, beyond those of a Bundle.
+/// The keys of the labels that the manager sets or reads, beyond those of the plan.
 pub mod label {
     pub use fleetlab_plan::spec::label::*;
 
-    /// On a BundleDeployment: its Bundle's name.
-    pub const BUNDLE_NAME: &str = "fleet.cattle.io/bundle-name";
-    /// On a BundleDeployment: its Bundle's namespace.
-    pub const BUNDLE_NAMESPACE: &str = "fleet.cattle.io/bundle-namespace";
-    /// On a BundleDeployment: its Cluster's name. On that Cluster's namespace, an annotation.
-    pub const CLUSTER: &str = "fleet.cattle.io/cluster";
-    /// On a BundleDeployment: its Cluster's namespace. On that Cluster's namespace, an annotation.
-    pub const CLUSTER_NAMESPACE: &str = "fleet.cattle.io/cluster-namespace";
     /// On a BundleDeployment: the Content that is staged for it.
     pub const CONTENT_NAME: &str = "fleet.cattle.io/content-name";
-    /// On what the manager made.
-    pub const MANAGED: &str = "fleet.cattle.io/managed";
     /// Names the one manager that handles the object.
     pub const SHARD: &str = "fleet.cattle.io/shard-ref";
 }

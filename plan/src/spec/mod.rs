@@ -44,6 +44,16 @@ pub mod label {
     pub const COMMIT: &str = "fleet.cattle.io/commit";
     /// On a Bundle: the HelmOp that made it.
     pub const HELM_OP_NAME: &str = "fleet.cattle.io/fleet-helm-name";
+    /// On a BundleDeployment: its Bundle's name.
+    pub const BUNDLE_NAME: &str = "fleet.cattle.io/bundle-name";
+    /// On a BundleDeployment: its Bundle's namespace.
+    pub const BUNDLE_NAMESPACE: &str = "fleet.cattle.io/bundle-namespace";
+    /// On a BundleDeployment: its Cluster's name. On that Cluster's namespace, an annotation.
+    pub const CLUSTER: &str = "fleet.cattle.io/cluster";
+    /// On a BundleDeployment: its Cluster's namespace. On that Cluster's namespace, an annotation.
+    pub const CLUSTER_NAMESPACE: &str = "fleet.cattle.io/cluster-namespace";
+    /// On what the manager made.
+    pub const MANAGED: &str = "fleet.cattle.io/managed";
     /// On a Cluster: the name that Rancher shows.
     pub const DISPLAY_NAME: &str = "management.cattle.io/cluster-display-name";
     /// On a Cluster: Rancher's ID for it, which is also the namespace of its projects.

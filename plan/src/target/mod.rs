@@ -160,13 +160,13 @@ impl Targeting {
         let mut labels = self.bundle.labels.clone();
         labels.retain(|key, _| !template::is_internal(key) || key.starts_with("fleet.cattle.io/"));
         let own = [
-            ("bundle-name", self.bundle.name.as_str()),
-            ("bundle-namespace", &self.bundle.namespace),
-            ("cluster", &cluster.name),
-            ("cluster-namespace", &cluster.namespace),
-            ("managed", "true"),
+            (label::BUNDLE_NAME, self.bundle.name.as_str()),
+            (label::BUNDLE_NAMESPACE, &self.bundle.namespace),
+            (label::CLUSTER, &cluster.name),
+            (label::CLUSTER_NAMESPACE, &cluster.namespace),
+            (label::MANAGED, "true"),
         ];
-        labels.extend(own.map(|(key, value)| (format!("fleet.cattle.io/{key}"), value.to_owned())));
+        labels.extend(own.map(|(key, value)| (key.to_owned(), value.to_owned())));
         labels
     }
 
