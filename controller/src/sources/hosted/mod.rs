@@ -3,6 +3,7 @@
 mod charts;
 mod git;
 mod registry;
+mod repository;
 mod serve;
 
 use std::collections::BTreeSet;
