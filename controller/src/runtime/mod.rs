@@ -6,6 +6,7 @@
 mod backoff;
 mod cache;
 mod condition;
+mod connection;
 mod environment;
 mod error;
 mod events;
@@ -13,16 +14,19 @@ mod json;
 mod object;
 mod queue;
 mod request;
+mod uri;
 mod watch;
 
 pub use backoff::Backoff;
 pub use cache::{Cache, Change};
 pub use condition::{Condition, Conditions};
+pub use connection::Kube;
 pub use environment::{Attempts, Clock, Environment, Settings};
 pub use error::ApiError;
 pub use events::{EventType, Events};
 pub use json::{Payload, Reply};
 pub use object::{Flat, Key, Kind, Metadata, Object, OwnerReference, Resource, Spec};
 pub use queue::{Next, Queue};
-pub use request::{Kube, Propagation, Request, Scope};
+pub use request::{Propagation, Request};
+pub use uri::Scope;
 pub use watch::{Watch, WatchEvent};
