@@ -39,6 +39,21 @@ pub struct Granted {
     pub cluster_name: String,
 }
 
+impl Granted {
+    /// Reads the manager's answer, or an agent's copy of it.
+    pub fn read(secret: &Secret) -> anyhow::Result<Self> {
+        let field = |name: &str| {
+            let value = secret.fields.data.get(name);
+            let value = value.with_context(|| format!("Secret {} has no {name}", secret.key()))?;
+            anyhow::Ok(String::from_utf8(BASE64_STANDARD.decode(value)?)?)
+        };
+        Ok(Self {
+            token: field("token")?,
+            cluster_name: field("clusterName")?,
+        })
+    }
+}
+
 /// The agent's side: asks to join a workspace, through a client that holds the token `token_name`.
 ///
 /// `request.client_random` must be unguessable. This waits for as long as the manager takes.
@@ -64,23 +79,7 @@ pub async fn register(
     loop {
         tokio::time::sleep(backoff.next_delay()).await;
         match kube.get::<Secret>(&key).await {
-            Ok(Some(answer)) => {
-                let field = |name: &str| {
-                    anyhow::Ok(String::from_utf8(
-                        BASE64_STANDARD.decode(
-                            answer
-                                .fields
-                                .data
-                                .get(name)
-                                .context("the answer is incomplete")?,
-                        )?,
-                    )?)
-                };
-                return Ok(Granted {
-                    token: field("token")?,
-                    cluster_name: field("clusterName")?,
-                });
-            }
+            Ok(Some(answer)) => return Granted::read(&answer),
             Err(error) if error.code() == Some(401) => {
                 return Err(error).context("the registration token has expired");
             }

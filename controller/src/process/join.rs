@@ -1,7 +1,6 @@
 //! An agent's way into the management cluster: given in a kubeconfig, or won by registering.
 
-use anyhow::Context;
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::{Context, anyhow};
 use fleetlab_plan::spec::ClusterRegistrationSpec;
 use kube::config::{AuthInfo, Config};
 use serde_json::json;
@@ -51,16 +50,8 @@ async fn granted(
 ) -> anyhow::Result<Granted> {
     let key = Key::new(SYSTEM_NAMESPACE, CREDENTIALS);
     if let Some(kept) = downstream.get::<Secret>(&key).await? {
-        let field = |name: &str| {
-            let value = kept.fields.data.get(name).with_context(|| {
-                format!("Secret {key} has no {name}: delete it to register again")
-            })?;
-            anyhow::Ok(String::from_utf8(BASE64_STANDARD.decode(value)?)?)
-        };
-        return Ok(Granted {
-            token: field("token")?,
-            cluster_name: field("clusterName")?,
-        });
+        return Granted::read(&kept)
+            .map_err(|error| anyhow!("{error}: delete it to register again"));
     }
     let client_id = match &membership.client_id {
         Some(id) => id.clone(),
