@@ -56,6 +56,11 @@ pub fn is_subdomain(name: &str) -> bool {
         })
 }
 
+/// Whether Helm allows a release this name.
+pub fn is_release_name(name: &str) -> bool {
+    name.len() <= MAX_RELEASE_NAME && is_subdomain(name)
+}
+
 fn is_lower_alphanumeric(c: char) -> bool {
     c.is_ascii_lowercase() || c.is_ascii_digit()
 }

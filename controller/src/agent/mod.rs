@@ -12,14 +12,17 @@ mod deploy;
 mod health;
 mod helm;
 mod ignored;
+mod memory;
 mod monitor;
 mod namespace;
 mod pass;
+mod releasing;
 mod removal;
 mod render;
 mod secrecy;
 mod secret_values;
 mod setback;
+mod upkeep;
 mod values_from;
 
 use std::cell::RefCell;
@@ -43,7 +46,7 @@ use crate::api::BundleDeployment;
 use crate::api::names::{self, label};
 use crate::runtime::{Backoff, Cache, Change, Environment, Key, Kube, Queue, Scope};
 use cluster::Cluster;
-use pass::Memory;
+use memory::Memory;
 
 const PROGRAM: &str = "fleetlab-agent";
 

@@ -10,8 +10,9 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::helm::{Helm, History};
+use super::memory::Memory;
 use super::namespace::keys::Keys;
-use super::pass::{Memory, Pass};
+use super::pass::Pass;
 use super::{check_in, copies, namespace};
 use crate::api::{BundleDeployment, Secret};
 use crate::runtime::{ApiError, Key};

@@ -239,8 +239,7 @@ pub fn check_storable(bundle: &Bundle) -> Result<(), Diagnostic> {
     }
     for (layer, options) in bundle.spec.layers() {
         let name = &options.helm().release_name;
-        if !name.is_empty() && (name.len() > names::MAX_RELEASE_NAME || !names::is_subdomain(name))
-        {
+        if !name.is_empty() && !names::is_release_name(name) {
             let hint = format!("{spelling}, at most {} of them", names::MAX_RELEASE_NAME);
             return invalid(
                 layer,
