@@ -20,12 +20,7 @@ use crate::runtime::{Key, Kind, Kube, Next, OwnerReference};
 impl Manager {
     pub(super) async fn reconcile_cluster(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
         self.uncounted.borrow_mut().remove(key);
-        let Some(cluster) = self
-            .store
-            .clusters
-            .get(key)
-            .filter(|cluster| self.handles(&cluster.metadata))
-        else {
+        let Some(cluster) = self.handled::<Cluster>(key) else {
             return Ok(Next::OnChange);
         };
         let namespace = Key::global(namespace_name(&key.namespace, &key.name));
@@ -43,11 +38,7 @@ impl Manager {
         if self.store.namespaces.get(&namespace).is_none() && !status.namespace.is_empty() {
             // Somebody deleted it. Saying so first makes a failure below be retried from the top.
             status.namespace.clear();
-            self.wrote::<Cluster>(
-                kube.of::<Cluster>(key)
-                    .change_status(&cluster.status, &status)
-                    .await?,
-            );
+            self.put_status(kube, &*cluster, &status).await?;
             return Ok(Next::After(super::BURST));
         }
         if status.namespace != namespace.name {
@@ -74,11 +65,7 @@ impl Manager {
         }
         self.apply_schedules(key, &mut status);
         self.count_cluster(&deployments, &mut status);
-        self.wrote::<Cluster>(
-            kube.of::<Cluster>(key)
-                .change_status(&cluster.status, &status)
-                .await?,
-        );
+        self.put_status(kube, &*cluster, &status).await?;
         self.sweep_copies(kube, &namespace.name, &deployments)
             .await?;
         Ok(Next::OnChange)

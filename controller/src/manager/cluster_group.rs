@@ -14,12 +14,7 @@ impl Manager {
         kube: &Kube,
         key: &Key,
     ) -> anyhow::Result<Next> {
-        let Some(group) = self
-            .store
-            .groups
-            .get(key)
-            .filter(|group| self.handles(&group.metadata))
-        else {
+        let Some(group) = self.handled::<ClusterGroup>(key) else {
             return Ok(Next::OnChange);
         };
         let mut status = group.status.clone();
@@ -37,11 +32,7 @@ impl Manager {
             error.map(|error| error.to_string()).as_deref(),
             self.env.now(),
         );
-        self.wrote::<ClusterGroup>(
-            kube.of::<ClusterGroup>(key)
-                .change_status(&group.status, &status)
-                .await?,
-        );
+        self.put_status(kube, &*group, &status).await?;
         Ok(Next::OnChange)
     }
 

@@ -5,7 +5,8 @@ use fleetlab_plan::Quirk;
 use fleetlab_plan::spec::HelmOpSpec;
 use tokio::time::Instant;
 
-use super::source::{earliest, is_due, polling_interval, timer};
+use super::source::polling_interval;
+use super::timers::{earliest, is_due, timer};
 use super::{Manager, Task};
 use crate::api::HelmOp;
 use crate::api::names::{finalizer, label};
@@ -26,12 +27,7 @@ impl Manager {
         if memory.is_none() {
             self.roll_ups.borrow_mut().remove(&task);
         }
-        let Some(helm_op) = self
-            .store
-            .helm_ops
-            .get(key)
-            .filter(|helm_op| self.handles(&helm_op.metadata))
-        else {
+        let Some(helm_op) = self.handled::<HelmOp>(key) else {
             return Ok(Next::OnChange);
         };
         if helm_op.metadata.is_deleting() {
@@ -90,11 +86,7 @@ impl Manager {
             &mut status.deployments,
             &mut status.conditions,
         );
-        self.wrote::<HelmOp>(
-            kube.of::<HelmOp>(key)
-                .change_status(&helm_op.status, &status)
-                .await?,
-        );
+        self.put_status(kube, &*helm_op, &status).await?;
         let next = earliest([memory.due]);
         self.helm_ops.borrow_mut().insert(key.clone(), memory);
         Ok(next)

@@ -16,11 +16,13 @@ mod content;
 mod git_repo;
 mod helm_op;
 mod members;
+mod objects;
 pub mod registration;
 mod roll_up;
 mod schedule;
 mod source;
 mod store;
+mod timers;
 mod triggers;
 
 use std::cell::RefCell;

@@ -102,12 +102,7 @@ fn account_of(token: &ClusterRegistrationToken) -> Key {
 
 impl Manager {
     pub(super) async fn reconcile_token(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
-        let Some(token) = self
-            .store
-            .tokens
-            .get(key)
-            .filter(|token| self.handles(&token.metadata))
-        else {
+        let Some(token) = self.handled::<ClusterRegistrationToken>(key) else {
             return Ok(Next::OnChange);
         };
         let ttl = (!token.spec.ttl.is_empty())
@@ -133,11 +128,7 @@ impl Manager {
             .map(|(created, ttl)| created.checked_add(ttl))
             .transpose()?;
         status.expires = expires.map(|time| time.to_string()).unwrap_or_default();
-        self.wrote::<ClusterRegistrationToken>(
-            kube.of::<ClusterRegistrationToken>(key)
-                .change_status(&token.status, &status)
-                .await?,
-        );
+        self.put_status(kube, &*token, &status).await?;
         Ok(left.map_or(Next::OnChange, Next::After))
     }
 
@@ -168,12 +159,7 @@ impl Manager {
         kube: &Kube,
         key: &Key,
     ) -> anyhow::Result<Next> {
-        let Some(request) = self
-            .store
-            .registrations
-            .get(key)
-            .filter(|request| self.handles(&request.metadata))
-        else {
+        let Some(request) = self.handled::<ClusterRegistration>(key) else {
             return Ok(Next::OnChange);
         };
         let left = self.time_left(&request.metadata, ANSWER_LIFETIME);
@@ -206,11 +192,7 @@ impl Manager {
             cluster_name: cluster.metadata.name.clone(),
             granted: true,
         };
-        self.wrote::<ClusterRegistration>(
-            kube.of::<ClusterRegistration>(key)
-                .change_status(&request.status, &status)
-                .await?,
-        );
+        self.put_status(kube, &*request, &status).await?;
         Ok(Next::After(left))
     }
 

@@ -20,12 +20,7 @@ const DAY_OF_MONTH: usize = 3;
 
 impl Manager {
     pub(super) async fn reconcile_schedule(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
-        let Some(schedule) = self
-            .store
-            .schedules
-            .get(key)
-            .filter(|schedule| self.handles(&schedule.metadata))
-        else {
+        let Some(schedule) = self.handled::<Schedule>(key) else {
             return Ok(Next::OnChange);
         };
         let mut status = ScheduleStatus {
@@ -39,11 +34,7 @@ impl Manager {
         status
             .conditions
             .set_outcome("Ready", error.as_deref(), self.env.now());
-        self.wrote::<Schedule>(
-            kube.of::<Schedule>(key)
-                .change_status(&schedule.status, &status)
-                .await?,
-        );
+        self.put_status(kube, &*schedule, &status).await?;
         Ok(next.map_or(Next::OnChange, Next::After))
     }
 

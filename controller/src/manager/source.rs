@@ -5,18 +5,14 @@ use std::time::Duration;
 use anyhow::Context;
 use fleetlab_manifest::object::parse_duration;
 use fleetlab_plan::Quirk;
-use fleetlab_plan::spec::Labels;
 use jiff::Timestamp;
-use serde::Serialize;
 use serde_json::json;
-use tokio::time::Instant;
 
 use super::roll_up::roll_up;
-use super::triggers::Watched;
 use super::{Manager, Task};
 use crate::api::names::is_protected_namespace;
 use crate::api::{Bundle, Namespace, RollUp};
-use crate::runtime::{ApiError, Conditions, Key, Kind, Kube, Metadata, Next, Object, Spec};
+use crate::runtime::{ApiError, Conditions, Key, Kind, Kube, Metadata};
 use crate::sources::Credentials;
 
 /// A poll that finds nothing new is written down only this often, so an idle fleet writes little.
@@ -28,63 +24,6 @@ const OBJECTS_PER_INTERVAL: usize = 2000;
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Manager {
-    /// Creates an object, or replaces its spec and labels, and adds its annotations.
-    pub(super) async fn put<S>(
-        &self,
-        kube: &Kube,
-        old: Option<&Object<S>>,
-        metadata: Metadata,
-        spec: &S,
-    ) -> Result<(), ApiError>
-    where
-        S: Spec + Serialize + PartialEq,
-        Object<S>: Watched,
-    {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Manifest<'a, S> {
-            api_version: &'a str,
-            kind: &'a str,
-            metadata: Metadata,
-            spec: &'a S,
-        }
-
-        let key = metadata.key();
-        let request = kube.at(S::RESOURCE, &key);
-        let Some(old) = old else {
-            let manifest = Manifest {
-                api_version: &S::RESOURCE.api_version,
-                kind: &S::RESOURCE.kind,
-                metadata,
-                spec,
-            };
-            self.wrote::<Object<S>>(request.create(&manifest).await?);
-            return Ok(());
-        };
-        // A merge patch could not carry the nulls that Helm values give meaning to.
-        let mut edits = Vec::new();
-        if old.spec != *spec {
-            edits.push(json!({"op": "add", "path": "/spec", "value": spec}));
-        }
-        if old.metadata.labels != metadata.labels {
-            edits.push(json!({"op": "add", "path": "/metadata/labels", "value": metadata.labels}));
-        }
-        let annotations: Labels = old
-            .metadata
-            .annotations
-            .clone()
-            .into_iter()
-            .chain(metadata.annotations)
-            .collect();
-        if old.metadata.annotations != annotations {
-            edits.push(json!({"op": "add", "path": "/metadata/annotations", "value": annotations}));
-        }
-        if !edits.is_empty() {
-            self.wrote::<Object<S>>(request.edit(&edits).await?);
-        }
-        Ok(())
-    }
-
     /// Writes a bundle as planned.
     pub(super) async fn put_bundle(
         &self,
@@ -220,22 +159,4 @@ pub fn polling_interval(text: &str) -> anyhow::Result<Option<Duration>> {
     let interval = parse_duration(text)
         .map_err(|error| anyhow::anyhow!("invalid pollingInterval: {error}"))?;
     Ok((!interval.is_zero()).then_some(interval.max(SHORTEST_INTERVAL)))
-}
-
-/// When to come back for the earliest of some timers.
-pub fn earliest(timers: impl IntoIterator<Item = Option<Instant>>) -> Next {
-    let first = timers.into_iter().flatten().min();
-    first.map_or(Next::OnChange, |first| {
-        Next::After(first.saturating_duration_since(Instant::now()))
-    })
-}
-
-/// Whether a timer is set and has run out.
-pub fn is_due(timer: Option<Instant>) -> bool {
-    timer.is_some_and(|timer| timer <= Instant::now())
-}
-
-/// A timer that runs out after `delay`.
-pub fn timer(delay: Duration) -> Option<Instant> {
-    Instant::now().checked_add(delay)
 }

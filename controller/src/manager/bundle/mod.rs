@@ -83,11 +83,7 @@ impl Manager {
                 .conditions
                 .set_outcome("Ready", Some(&format!("{error:#}")), self.env.now());
         }
-        self.wrote::<Bundle>(
-            kube.of::<Bundle>(key)
-                .change_status(&bundle.status, &status)
-                .await?,
-        );
+        self.put_status(kube, &*bundle, &status).await?;
         outcome
     }
 

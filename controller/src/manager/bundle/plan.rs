@@ -16,7 +16,7 @@ use crate::api::names::label;
 use crate::api::{Bundle, Secret};
 use crate::manager::Manager;
 use crate::manager::members::Member;
-use crate::manager::source::{is_due, timer};
+use crate::manager::timers::{earliest, is_due, timer};
 use crate::runtime::{Key, Kind, Next};
 
 /// How often values that differ each time are rendered anew, which is about Fleet's own pace.
@@ -228,7 +228,7 @@ impl Manager {
         Targets {
             prepared: plan.prepared.clone(),
             clusters,
-            next: crate::manager::source::earliest([plan.reroll]),
+            next: earliest([plan.reroll]),
         }
     }
 }

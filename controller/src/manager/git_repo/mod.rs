@@ -11,7 +11,8 @@ use fleetlab_plan::Quirk;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::source::{earliest, is_due, polling_interval, timer};
+use super::source::polling_interval;
+use super::timers::{earliest, is_due, timer};
 use super::{Manager, Task};
 use crate::api::names::{finalizer, label};
 use crate::api::{GitRepo, GitRepoStatus, Secret};
@@ -56,12 +57,7 @@ impl Manager {
     pub(super) async fn reconcile_git_repo(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
         let task = Task::GitRepo(key.clone());
         let memory = self.git_repos.borrow_mut().remove(key);
-        let Some(repo) = self
-            .store
-            .git_repos
-            .get(key)
-            .filter(|repo| self.handles(&repo.metadata))
-        else {
+        let Some(repo) = self.handled::<GitRepo>(key) else {
             self.roll_ups.borrow_mut().remove(&task);
             return Ok(Next::OnChange);
         };
@@ -188,11 +184,7 @@ impl Manager {
                     .record(EventType::Warning, "FailedToApplyRestrictions", &error)
                     .await;
             }
-            self.wrote::<GitRepo>(
-                kube.of::<GitRepo>(&key)
-                    .change_status(&repo.status, status)
-                    .await?,
-            );
+            self.put_status(kube, repo, status).await?;
             return Ok(Some(Next::After(memory.backoff.next_delay())));
         }
         if spec == repo.spec {
@@ -353,11 +345,7 @@ impl Manager {
         if status.git_job_status == "Failed" {
             "GitUpdating".clone_into(&mut status.deployments.display.state);
         }
-        self.wrote::<GitRepo>(
-            kube.of::<GitRepo>(&key)
-                .change_status(&repo.status, &status)
-                .await?,
-        );
+        self.put_status(kube, repo, &status).await?;
         Ok(earliest([
             memory.next_poll,
             memory.next_sync.filter(|_| polled),
