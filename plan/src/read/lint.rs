@@ -186,10 +186,7 @@ pub fn lint_files(
                     .hint(hint),
             );
         }
-        let dir = own
-            .kustomize
-            .as_ref()
-            .map_or("", |kustomize| &kustomize.dir);
+        let dir = own.kustomize_dir();
         let misnamed = ["kustomization.yml", "Kustomization"].map(|name| path::join(dir, name));
         let misnamed = misnamed.iter().find(|file| files.contains_key(*file));
         match (

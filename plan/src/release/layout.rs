@@ -35,10 +35,7 @@ impl Layout {
         );
         let chart =
             local.or_else(|| fetched_chart(files, &ChartRef::of(options.helm.as_ref()?).folder()));
-        let dir = options
-            .kustomize
-            .as_ref()
-            .map_or("", |kustomize| &kustomize.dir);
+        let dir = options.kustomize_dir();
         let mut layout = Self {
             chart,
             kustomization: holding(dir, "kustomization.yaml"),

@@ -1,6 +1,7 @@
 //! From a bundle's content and a deployment's options to the objects of a Helm release.
 
 mod base_edits;
+mod chart;
 mod content;
 mod downloads;
 mod errors;

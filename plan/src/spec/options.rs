@@ -208,6 +208,13 @@ impl BundleDeploymentOptions {
         self.helm.as_ref().unwrap_or(&EMPTY)
     }
 
+    /// `kustomize.dir`, or nothing.
+    pub(crate) fn kustomize_dir(&self) -> &str {
+        self.kustomize
+            .as_ref()
+            .map_or("", |kustomize| &kustomize.dir)
+    }
+
     /// The namespace of the release.
     pub fn release_namespace(&self) -> &str {
         [&self.namespace, &self.default_namespace]
