@@ -27,6 +27,6 @@ pub use events::{EventType, Events};
 pub use json::{Payload, Reply};
 pub use object::{Flat, Key, Kind, Metadata, Object, OwnerReference, Resource, Spec};
 pub use queue::{Next, Queue};
-pub use request::{Propagation, Request};
+pub use request::Request;
 pub use uri::Scope;
 pub use watch::{Watch, WatchEvent};

@@ -11,14 +11,6 @@ use super::connection::{JSON, found};
 use super::uri::{collection, push_escaped, with_query};
 use super::{ApiError, Key, Kube, Payload, Reply, Resource};
 
-/// What becomes of an object's dependants when it is deleted.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub enum Propagation {
-    Background,
-    Foreground,
-    Orphan,
-}
-
 /// A request about one object.
 #[derive(Clone, Copy)]
 #[must_use]
@@ -153,24 +145,18 @@ impl<'a> Request<'a> {
 
     /// Deletes the object, and says whether it was there.
     pub async fn delete(self) -> Result<bool, ApiError> {
-        self.delete_with(Propagation::Background, None).await
+        self.delete_exactly(None).await
     }
 
     /// Deletes a pod without the grace period in which its containers could finish.
     pub async fn delete_now(self) -> Result<bool, ApiError> {
-        self.delete_as(
-            &json!({"propagationPolicy": Propagation::Background, "gracePeriodSeconds": 0}),
-        )
-        .await
+        self.delete_as(&json!({"propagationPolicy": "Background", "gracePeriodSeconds": 0}))
+            .await
     }
 
     /// Deletes the object, unless a `uid` is given and it has another one by now.
-    pub async fn delete_with(
-        self,
-        propagation: Propagation,
-        uid: Option<&str>,
-    ) -> Result<bool, ApiError> {
-        let mut options = json!({"propagationPolicy": propagation});
+    pub async fn delete_exactly(self, uid: Option<&str>) -> Result<bool, ApiError> {
+        let mut options = json!({"propagationPolicy": "Background"});
         if let Some(uid) = uid {
             options["preconditions"] = json!({"uid": uid});
         }

@@ -15,7 +15,6 @@ use super::revision::{Action, Step};
 use super::{Helm, History, ownership};
 use crate::agent::cluster::{Declared, Manifest};
 use crate::agent::setback::{is_conflict, is_outage};
-use crate::runtime::Propagation;
 
 /// How many objects of one kind are written side by side.
 const AT_ONCE: usize = 16;
@@ -184,7 +183,7 @@ impl Helm<'_> {
         }
         let request = self.kube.at(&target.kind.resource, &target.key);
         request
-            .delete_with(Propagation::Background, live["metadata"]["uid"].as_str())
+            .delete_exactly(live["metadata"]["uid"].as_str())
             .await?;
         Ok(())
     }

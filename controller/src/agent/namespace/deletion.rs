@@ -10,7 +10,7 @@ use super::CREATED_BY;
 use crate::agent::helm::{self, Helm};
 use crate::agent::pass::Pass;
 use crate::api::{Namespace, names};
-use crate::runtime::{ApiError, Key, Metadata, Propagation, Scope};
+use crate::runtime::{ApiError, Key, Metadata, Scope};
 
 /// Moving a folder removes one bundle and then adds another, which needs the same namespace.
 const GRACE: Duration = Duration::from_secs(15);
@@ -34,7 +34,7 @@ pub async fn delete_if_unused(pass: &Pass<'_>, helm: &Helm<'_>) -> Result<()> {
     if !is_in_use(pass, &helm.release).await? {
         helm.kube
             .of::<Namespace>(&key)
-            .delete_with(Propagation::Background, Some(&metadata.uid))
+            .delete_exactly(Some(&metadata.uid))
             .await?;
     }
     Ok(())
