@@ -7,7 +7,7 @@ use fleetlab_plan::quirk::{Profile, Quirk};
 
 use super::helm;
 use crate::api::BundleDeploymentStatus;
-use crate::runtime::{ApiError, Key};
+use crate::runtime::{ApiError, Key, is_conflict};
 
 /// Part of the error of an upgrade that `atomic` undid.
 pub const ROLLED_BACK: &str = "has been rolled back";
@@ -127,11 +127,6 @@ impl Setback {
             );
         }
     }
-}
-
-/// Whether the API server answered 409.
-pub fn is_conflict(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(ApiError::is_conflict)
 }
 
 /// Whether the API server was away, busy or in trouble, which says nothing of the request.

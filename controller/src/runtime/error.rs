@@ -58,3 +58,8 @@ impl ApiError {
         Self::Refused(Box::new(status))
     }
 }
+
+/// Whether the API server answered 409.
+pub(crate) fn is_conflict(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(ApiError::is_conflict)
+}

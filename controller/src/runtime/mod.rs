@@ -23,6 +23,7 @@ pub use condition::{Condition, Conditions};
 pub use connection::Kube;
 pub use environment::{Attempts, Clock, Environment, Settings};
 pub use error::ApiError;
+pub(crate) use error::is_conflict;
 pub use events::{EventType, Events};
 pub use json::{Payload, Reply};
 pub use object::{Flat, Key, Kind, Metadata, Object, OwnerReference, Resource, Spec};

@@ -12,7 +12,7 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::{ApiError, Backoff, Environment};
+use super::{Backoff, Environment, is_conflict};
 
 /// Long enough for the watch to bring the write that won.
 const AFTER_CONFLICT: Duration = Duration::from_millis(50);
@@ -189,8 +189,4 @@ impl<K: Clone + Ord> State<K> {
             self.set_timer(key, delay);
         }
     }
-}
-
-fn is_conflict(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(ApiError::is_conflict)
 }

@@ -13,7 +13,7 @@ use super::write::Writer;
 use super::{Helm, History, Record, Status, ownership};
 use crate::agent::cluster::{Declared, Manifest};
 use crate::agent::namespace;
-use crate::agent::setback::is_conflict;
+use crate::runtime::is_conflict;
 
 const CRD_TIMEOUT: Duration = Duration::from_mins(1);
 

@@ -14,7 +14,8 @@ use super::record::Record;
 use super::revision::{Action, Step};
 use super::{Helm, History, ownership};
 use crate::agent::cluster::{Declared, Manifest};
-use crate::agent::setback::{is_conflict, is_outage};
+use crate::agent::setback::is_outage;
+use crate::runtime::is_conflict;
 
 /// How many objects of one kind are written side by side.
 const AT_ONCE: usize = 16;

@@ -9,7 +9,8 @@ use super::revision::{Action, Step};
 use super::write::Writer;
 use super::{Helm, History, Record};
 use crate::agent::cluster::Declared;
-use crate::agent::setback::{ROLLED_BACK, TRIED_AGAIN, is_conflict, is_outage};
+use crate::agent::setback::{ROLLED_BACK, TRIED_AGAIN, is_outage};
+use crate::runtime::is_conflict;
 
 impl Helm<'_> {
     /// Upgrades the release, adopting any object that is in the way, and returns its objects.

@@ -15,8 +15,7 @@ use crate::agent::cluster::Declared;
 use crate::agent::ignored::{Ignored, SORTS};
 use crate::agent::pass::Pass;
 use crate::agent::secrecy;
-use crate::agent::setback::is_conflict;
-use crate::runtime::{Key, Kube, Reply, Request};
+use crate::runtime::{Key, Kube, Reply, Request, is_conflict};
 
 /// The one field manager of stock Fleet's agent.
 const STOCK_MANAGER: &str = "fleetagent";

@@ -16,7 +16,7 @@ pub use rollout::Checked;
 use super::Manager;
 use crate::api::names::finalizer;
 use crate::api::{Bundle, BundleDeployment};
-use crate::runtime::{ApiError, Key, Kind, Kube, Next};
+use crate::runtime::{Key, Kind, Kube, Next, is_conflict};
 
 /// How many of one bundle's deployments are written at once.
 const PARALLEL_WRITES: usize = 16;
@@ -76,7 +76,7 @@ impl Manager {
         };
         if let Err(error) = &outcome {
             // The write that won is about to arrive, and there is nothing to tell anyone.
-            if error.downcast_ref().is_some_and(ApiError::is_conflict) {
+            if is_conflict(error) {
                 return outcome;
             }
             status
