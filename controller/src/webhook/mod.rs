@@ -99,11 +99,7 @@ impl Receiver {
 }
 
 fn commit_for<'a>(spec: &GitRepoSpec, pushes: &'a Pushed) -> Option<&'a str> {
-    let branch = if spec.branch.is_empty() {
-        "master"
-    } else {
-        &spec.branch
-    };
+    let branch = spec.branch_or_default();
     let commit = pushes
         .heads
         .get(branch)

@@ -156,3 +156,13 @@ wire_struct! {
         pub order: String,
     }
 }
+
+impl GitRepoSpec {
+    /// The branch that it names, or else Fleet's default.
+    pub fn branch_or_default(&self) -> &str {
+        match self.branch.as_str() {
+            "" => "master",
+            branch => branch,
+        }
+    }
+}

@@ -122,11 +122,7 @@ impl Scanner {
             );
         }
 
-        let branch = if spec.branch.is_empty() {
-            "master"
-        } else {
-            &spec.branch
-        };
+        let branch = spec.branch_or_default();
         let parent = git
             .resolve(&spec.repo, &credentials, &Reference::Branch(branch.into()))
             .await?;

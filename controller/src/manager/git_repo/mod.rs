@@ -207,10 +207,9 @@ impl Manager {
     ) {
         memory.has_learnt = true;
         let spec = &repo.spec;
-        let reference = match (&*spec.revision, &*spec.branch) {
-            ("", "") => Reference::Branch("master".to_owned()),
-            ("", branch) => Reference::Branch(branch.to_owned()),
-            (revision, _) => Reference::Revision(revision.to_owned()),
+        let reference = match spec.revision.as_str() {
+            "" => Reference::Branch(spec.branch_or_default().to_owned()),
+            revision => Reference::Revision(revision.to_owned()),
         };
         let found = async {
             anyhow::Ok(
