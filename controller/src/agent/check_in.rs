@@ -3,12 +3,11 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde_json::json;
 
 use super::Agent;
 use crate::api::Cluster;
-use crate::runtime::{ApiError, Backoff, Kube, Metadata};
+use crate::runtime::{ApiError, Backoff, Kube, Metadata, MetadataOnly};
 
 const INTERVAL: Duration = Duration::from_mins(15);
 
@@ -31,15 +30,11 @@ pub async fn regularly(agent: &Agent) -> Infallible {
 
 /// Checks in. The reply is the agent's only sight of its Cluster, which it may not read.
 pub async fn once(agent: &Agent, management: &Kube) -> Result<Metadata, ApiError> {
-    #[derive(Deserialize)]
-    struct Reply {
-        metadata: Metadata,
-    }
     let seen = json!({"lastSeen": agent.env.now(), "namespace": agent.config.agent_namespace});
     let request = management.of::<Cluster>(&agent.config.cluster).status();
     Ok(request
         .merge(&json!({"status": {"agent": seen}}))
         .await?
-        .parse::<Reply>()?
+        .parse::<MetadataOnly>()?
         .metadata)
 }

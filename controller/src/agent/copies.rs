@@ -3,14 +3,13 @@
 use anyhow::{Context, Result, bail, ensure};
 use fleetlab_manifest::object;
 use fleetlab_plan::quirk::Quirk;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::namespace;
 use super::pass::Pass;
 use crate::api::{BundleDeployment, ConfigMap, Secret};
-use crate::runtime::{Key, Kind, Metadata, Resource, Scope};
+use crate::runtime::{Key, Kind, MetadataOnly, Resource, Scope};
 
 /// On a copy: the bundle that wrote it last.
 const WRITER: &str = "fleet.cattle.io/bundledeployment";
@@ -109,13 +108,9 @@ async fn copy(
 
 /// Gives up the copies that the bundle no longer lists, which without a `deployment` is all of them.
 pub async fn release(pass: &Pass<'_>, deployment: Option<&BundleDeployment>) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Copy {
-        metadata: Metadata,
-    }
     let scope = Scope::all().with_labels(format!("{WRITER}={}", pass.bundle.name()));
     for resource in KINDS {
-        for Copy { metadata } in pass.downstream.list(resource, &scope).await? {
+        for MetadataOnly { metadata } in pass.downstream.list(resource, &scope).await? {
             let key = metadata.key();
             if deployment.is_some_and(|deployment| {
                 lists(deployment, resource, &key) || pass.has(Quirk::DelistedCopyStays)

@@ -26,6 +26,7 @@ pub use error::ApiError;
 pub(crate) use error::is_conflict;
 pub use events::{EventType, Events};
 pub use json::{Payload, Reply};
+pub(crate) use object::MetadataOnly;
 pub use object::{Flat, Key, Kind, Metadata, Object, OwnerReference, Resource, Spec};
 pub use queue::{Next, Queue};
 pub use request::Request;

@@ -160,6 +160,12 @@ impl Metadata {
     }
 }
 
+/// An object of any kind, of which nothing but the metadata is read.
+#[derive(Deserialize)]
+pub(crate) struct MetadataOnly {
+    pub metadata: Metadata,
+}
+
 /// Names the object whose deletion takes this one along.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{ApiError, Backoff, Kube, Reply, Resource, Scope};
+use super::{ApiError, Backoff, Kube, MetadataOnly, Reply, Resource, Scope};
 
 /// How long the server is asked to keep a watch open: the longest that it would of its own accord.
 const LIFETIME: Duration = Duration::from_hours(1);
@@ -133,7 +133,7 @@ impl Watch {
 
     async fn connect(&mut self) -> Result<Option<WatchEvent>, ApiError> {
         if let Some(last) = self.last.take() {
-            self.version = Some(last.parse::<Header>()?.metadata.resource_version);
+            self.version = Some(last.parse::<MetadataOnly>()?.metadata.resource_version);
         }
         let Some(version) = &self.version else {
             let (items, version) = self.kube.list_raw(&self.resource, &self.scope).await?;
@@ -183,12 +183,6 @@ fn split(line: &Reply) -> serde_json::Result<(&str, Reply)> {
     }
     let Line { r#type, object } = serde_json::from_slice(&line.0)?;
     Ok((r#type, line.part(object)))
-}
-
-/// The part of any object that identifies it.
-#[derive(Deserialize)]
-struct Header {
-    metadata: super::Metadata,
 }
 
 /// An open watch, cut into lines.

@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use fleetlab_plan::quirk::Quirk;
-use serde::Deserialize;
 
 use super::CREATED_BY;
 use crate::agent::helm::{self, Helm};
 use crate::agent::pass::Pass;
 use crate::api::{Namespace, names};
-use crate::runtime::{ApiError, Key, Metadata, Scope};
+use crate::runtime::{ApiError, Key, MetadataOnly, Scope};
 
 /// Moving a folder removes one bundle and then adds another, which needs the same namespace.
 const GRACE: Duration = Duration::from_secs(15);
@@ -55,11 +54,7 @@ async fn is_in_use(pass: &Pass<'_>, leaving: &Key) -> Result<bool> {
 
 /// What `keepResources` or a resource policy left behind still has Helm's marks, and nothing else does.
 async fn holds_kept_objects(pass: &Pass<'_>, namespace: &str) -> Result<bool> {
-    #[derive(Deserialize)]
-    struct Object {
-        metadata: Metadata,
-    }
-    let is_kept = |Object { metadata }: &Object| {
+    let is_kept = |MetadataOnly { metadata }: &MetadataOnly| {
         metadata.annotations.contains_key(helm::RELEASE_NAME)
             && metadata.owner_references.is_empty()
             && !metadata.is_deleting()

@@ -11,7 +11,7 @@ use crate::api::names::label;
 use crate::api::{API_VERSION, GitRepo};
 use crate::manager::{Manager, access};
 use crate::runtime::{
-    ApiError, EventType, Events, Kind, Kube, Metadata, OwnerReference, Resource, Scope,
+    ApiError, EventType, Events, Kind, Kube, MetadataOnly, OwnerReference, Resource, Scope,
 };
 
 const IMAGE_SCANS: &Resource = &Resource::namespaced(API_VERSION, "ImageScan", "imagescans");
@@ -203,13 +203,8 @@ impl Manager {
         repo: &GitRepo,
         scans: Vec<(String, ImageScanSpec)>,
     ) -> Result<(), ApiError> {
-        #[derive(serde::Deserialize)]
-        struct Existing {
-            metadata: Metadata,
-        }
-
         let owner = OwnerReference::to(repo);
-        for Existing { metadata } in kube
+        for MetadataOnly { metadata } in kube
             .list(IMAGE_SCANS, &Scope::namespace(&repo.metadata.namespace))
             .await?
         {
