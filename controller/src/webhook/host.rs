@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use hmac::{Hmac, KeyInit, Mac};
 use http::{Method, Request};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -176,23 +177,12 @@ pub fn github_push(url: &str, branch: &str, commit: &str, secret: Option<&str>) 
     request.body(body).expect("the headers are ASCII")
 }
 
-/// HMAC-SHA-256 (RFC 2104).
 fn hmac(secret: &[u8], body: &[u8]) -> [u8; 32] {
-    let mut block = [0; 64];
-    let digest = Sha256::digest(secret);
-    let key = if secret.len() > block.len() {
-        &digest[..]
-    } else {
-        secret
-    };
-    block[..key.len()].copy_from_slice(key);
-    let keyed = |pad: u8, message: &[u8]| {
-        Sha256::new()
-            .chain_update(block.map(|byte| byte ^ pad))
-            .chain_update(message)
-            .finalize()
-    };
-    keyed(0x5c, &keyed(0x36, body)).into()
+    let keyed = Hmac::<Sha256>::new_from_slice(secret).expect("a key may have any length");
+    Mac::chain_update(keyed, body)
+        .finalize()
+        .into_bytes()
+        .into()
 }
 
 fn header<'a>(request: &'a Request<Bytes>, name: &str) -> &'a str {
