@@ -16,7 +16,7 @@ use crate::Diagnostic;
 use crate::spec::BundleResource;
 
 /// The most that one bundle's files may hold, unpacked.
-pub const MAX_SIZE: usize = 256 << 20;
+pub(crate) const MAX_SIZE: usize = 256 << 20;
 
 const COMPRESSED: &str = "base64+gz";
 

@@ -9,9 +9,6 @@ use serde_json::{Map, Value};
 use crate::diagnostic::closest;
 use crate::{Diagnostic, Place};
 
-/// The rule for a key that nothing reads.
-pub const UNKNOWN_KEY: &str = "unknown-key";
-
 /// The keys and types of a spec. Making one is slow: keep it.
 #[derive(Debug)]
 pub struct Shape {
@@ -35,7 +32,7 @@ impl Shape {
 
     /// Takes a bare number or boolean for a string at the paths that pass the test.
     #[must_use]
-    pub fn stringifying(self, stringifies: fn(&[String]) -> bool) -> Self {
+    pub(crate) fn stringifying(self, stringifies: fn(&[String]) -> bool) -> Self {
         Self {
             stringifies,
             ..self
@@ -237,7 +234,7 @@ impl Decoder<'_> {
             .advice(name, schema)
             .unwrap_or_else(|| "nothing reads it: remove it".into());
         self.warnings.push(
-            Diagnostic::warning(UNKNOWN_KEY, message)
+            Diagnostic::warning("unknown-key", message)
                 .at(place)
                 .hint(hint),
         );

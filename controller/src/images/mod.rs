@@ -1,11 +1,11 @@
 //! Image automation: watches registries, and commits new tags to git.
 //!
-//! [`flux`] has Flux's kinds and [`scans`] Fleet's ImageScan. Both edit files through [`markers`].
+//! `flux` has Flux's kinds and `scans` Fleet's ImageScan. Both edit files through [`markers`].
 
-pub mod flux;
+pub(crate) mod flux;
 pub mod markers;
 mod report;
-pub mod scans;
+pub(crate) mod scans;
 mod secrets;
 
 use std::convert::Infallible;

@@ -17,7 +17,7 @@ mod git_repo;
 mod helm_op;
 mod members;
 mod objects;
-pub mod registration;
+pub(crate) mod registration;
 mod roll_up;
 mod schedule;
 mod source;

@@ -17,17 +17,12 @@ pub enum ApiError {
 }
 
 impl ApiError {
-    /// The server's answer, if it gave one.
-    pub fn status(&self) -> Option<&Status> {
-        match self {
-            Self::Refused(status) => Some(status),
-            _ => None,
-        }
-    }
-
     /// The HTTP status code of a refusal.
     pub fn code(&self) -> Option<u16> {
-        self.status().map(|status| status.code)
+        match self {
+            Self::Refused(status) => Some(status.code),
+            _ => None,
+        }
     }
 
     /// Whether the object, its namespace or its kind does not exist.

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use fleetlab_manifest::object::split_api_version;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -56,9 +57,7 @@ impl Resource {
 
     /// The API group, which is empty for the core kinds, and the version.
     pub fn group_and_version(&self) -> (&str, &str) {
-        self.api_version
-            .split_once('/')
-            .unwrap_or(("", &self.api_version))
+        split_api_version(&self.api_version)
     }
 }
 
