@@ -331,7 +331,7 @@ impl Subject<'_> {
             .and_then(|all| values::get(all, &keys))
             .unwrap_or(&value)
             .clone();
-        secrets.value(&mut shown);
+        secrets.helm_value(&mut shown);
         entry(path, &shown, shown != value, &origins, secrets, longest)
     }
 

@@ -158,9 +158,14 @@ impl Secrets {
         let mut values = (**values).clone();
         hide_same_keys(&mut values, &self.values);
         let mut values = Value::Object(values);
-        self.value(&mut values);
-        self.hide_parts(&mut values);
+        self.helm_value(&mut values);
         values
+    }
+
+    /// One Helm value, whether it is supplied or a default of the chart.
+    pub fn helm_value(&self, value: &mut Value) {
+        self.value(value);
+        self.hide_parts(value);
     }
 
     /// Hides each value that a template has put inside a Secret's, as a password inside a URL.

@@ -102,6 +102,24 @@ fn a_value_that_goes_into_a_secret_shows_that_it_changed_but_not_how() {
 }
 
 #[test]
+fn a_default_of_the_chart_that_goes_inside_a_secret_is_masked() {
+    let data = "stringData: {url: 'db://u:{{ .Values.token }}@db'}";
+    let chart = "{apiVersion: v2, name: page, version: 1.0.0}\n";
+    let sandbox = fleet()
+        .file("apps/page/fleet.yaml", "defaultNamespace: page\n")
+        .file("apps/page/Chart.yaml", chart)
+        .file("apps/page/values.yaml", "token: hunter2-old\n")
+        .file("apps/page/templates/a.yaml", secret("key", data));
+    sandbox
+        .preview("explain dev *-page token")
+        .expect(0, &["token = \"***\""])
+        .lacks(&[SECRET]);
+    sandbox
+        .preview("explain dev *-page token --show-secrets")
+        .expect(0, &["hunter2-old"]);
+}
+
+#[test]
 fn a_malformed_secret_is_not_quoted() {
     for data in ["stringData: {a: *hunter2-old}", "stringData: hunter2-old"] {
         fleet()
