@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use fleetlab_controller::api::BundleDeploymentStatus;
-use fleetlab_controller::runtime::{Key, Scope};
+use fleetlab_controller::runtime::Scope;
 use fleetlab_manifest::object::{self, ObjectId};
 use fleetlab_manifest::quantity::Quantity;
 use fleetlab_plan::Profile;
@@ -87,7 +87,6 @@ pub async fn audit(world: &World, profile: &Profile) -> anyhow::Result<Audit> {
         setup,
     }])
     .await?;
-    let id = |member: &Member| ClusterId(Key::new(&member.cluster.namespace, &member.cluster.name));
     let label = |deployment, key| {
         object::label(deployment, &format!("fleet.cattle.io/{key}")).unwrap_or_default()
     };
@@ -106,12 +105,12 @@ pub async fn audit(world: &World, profile: &Profile) -> anyhow::Result<Audit> {
     for member in fleet
         .members
         .iter_mut()
-        .filter(|member| clusters.contains(&member.key) && is_running(&id(member)))
+        .filter(|member| clusters.contains(&member.key) && is_running(&member.id()))
     {
         member.give(
             list(
                 world,
-                &id(member),
+                &member.id(),
                 &["ConfigMap", "Secret", "CustomResourceDefinition"],
             )
             .await?,
@@ -133,11 +132,11 @@ pub async fn audit(world: &World, profile: &Profile) -> anyhow::Result<Audit> {
         );
         let found = match fleet.deploy(planned, member, &fleet.targets(planned)[index]) {
             Some(Ok(deployed)) if may_wait_with_an_edit(world, planned, &deployed) => continue,
-            Some(Ok(deployed)) if reads_edited_values(world, &id(member), &deployed) => continue,
+            Some(Ok(deployed)) if reads_edited_values(world, &member.id(), &deployed) => continue,
             Some(Ok(deployed)) => {
                 let subject = Subject {
                     world,
-                    cluster: id(member),
+                    cluster: member.id(),
                     deployed: &deployed,
                     is_historical: is_historical(planned),
                 };

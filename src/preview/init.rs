@@ -7,7 +7,6 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use fleetlab_controller::api::BundleDeploymentStatus;
-use fleetlab_controller::runtime::Key;
 use fleetlab_manifest::object::ObjectId;
 use fleetlab_plan::{Profile, path};
 use fleetlab_render::helm::KubeVersion;
@@ -240,7 +239,6 @@ fn sound_folders(fleet: &Fleet) -> Vec<String> {
 /// The steps that hold for one bundle.
 fn checks(fleet: &Fleet, planned: &Planned, simulation: &fleetlab_sim::Simulation) -> Vec<String> {
     let hub = simulation.cluster(&ClusterId::management().label());
-    let id = |member: &Member| ClusterId(Key::new(&member.cluster.namespace, &member.cluster.name));
     let deployments = fleet
         .members
         .iter()
@@ -249,7 +247,7 @@ fn checks(fleet: &Fleet, planned: &Planned, simulation: &fleetlab_sim::Simulatio
             let mut deployment = hub.get(&ObjectId::new(
                 "fleet.cattle.io",
                 "BundleDeployment",
-                &id(member).namespace(),
+                &member.id().namespace(),
                 &planned.bundle.name,
             ))?;
             let status: BundleDeploymentStatus =
@@ -258,7 +256,7 @@ fn checks(fleet: &Fleet, planned: &Planned, simulation: &fleetlab_sim::Simulatio
         });
     let deployments: Vec<(&Member, bool)> = deployments.collect();
     let named = |members: &[&Member]| {
-        let names: Vec<String> = members.iter().map(|member| id(member).label()).collect();
+        let names: Vec<String> = members.iter().map(|member| member.id().label()).collect();
         format!(
             "{} {}",
             if names.len() == 1 {
@@ -283,14 +281,12 @@ fn checks(fleet: &Fleet, planned: &Planned, simulation: &fleetlab_sim::Simulatio
     }
     if let Some(member) = ready.first() {
         checks.push(format!("{bundle} is Ready on {}", named(&ready)));
-        let deployed = fleet
-            .deploy(planned, member, &fleet.target(planned, member))
-            .and_then(Result::ok);
+        let deployed = fleet.deployed(planned, member);
         let workload = deployed
             .iter()
             .flat_map(|deployed| fleet.ids(member, deployed))
             .find(|own| {
-                own.group == "apps" && simulation.cluster(&id(member).label()).get(own).is_some()
+                own.group == "apps" && simulation.cluster(&member.id().label()).get(own).is_some()
             });
         checks.extend(workload.map(|own| {
             format!(

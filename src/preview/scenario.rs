@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use fleetlab_controller::runtime::Key;
 use fleetlab_controller::sources::hosted::GitHost;
 use fleetlab_controller::sources::{Blob, Reference};
 use fleetlab_manifest::object::{self, ObjectId};
@@ -14,7 +13,7 @@ use fleetlab_render::template::coverage;
 use serde_json::{Value, json};
 
 use super::fleet::documents::{Document, FLEET, Provenance};
-use super::fleet::{Fleet, GIT_REPO, Side, reference};
+use super::fleet::{Fleet, GIT_REPO, Member, Side, reference};
 use super::play::without_server_fields;
 use super::session::{Caution, Inputs, Session};
 use super::sources::{Library, Read};
@@ -127,18 +126,14 @@ pub async fn load(
         )
         .await?;
 
-    let id = |member: &super::fleet::Member| {
-        ClusterId(Key::new(&member.cluster.namespace, &member.cluster.name))
-    };
-    let minor =
-        |member: &super::fleet::Member| (!member.version_is_assumed).then(|| member.minor());
+    let minor = |member: &Member| (!member.version_is_assumed).then(|| member.minor());
     world
         .start_clusters(
             fleet
                 .members
                 .iter()
                 .map(|member| NewCluster {
-                    id: id(member),
+                    id: member.id(),
                     minor: minor(member),
                 })
                 .collect(),
@@ -148,7 +143,7 @@ pub async fn load(
         let is_new = |object: &Value| !member.is_local() || object["spec"]["group"] != FLEET;
         world
             .write(
-                &id(member),
+                &member.id(),
                 &fleet
                     .groundwork(member)
                     .into_iter()

@@ -132,9 +132,7 @@ fn tied<'a>(fleet: &Fleet, member: &Member, holdings: &Holdings<'a>) -> Vec<Tied
         .iter()
         .filter(|planned| !planned.is_guess)
         .filter_map(|&planned| {
-            let deployed = fleet
-                .deploy(planned, member, &fleet.target(planned, member))?
-                .ok()?;
+            let deployed = fleet.deployed(planned, member)?;
             Some(Tied {
                 planned,
                 deployed,

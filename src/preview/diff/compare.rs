@@ -328,12 +328,7 @@ impl<'a> Comparison<'a> {
         ]
         .map(|(fleet, member)| {
             let (planned, member) = (fleet.bundle(key)?, member?);
-            Some((
-                planned,
-                fleet
-                    .deploy(planned, member, &fleet.target(planned, member))?
-                    .ok()?,
-            ))
+            Some((planned, fleet.deployed(planned, member)?))
         })
     }
 

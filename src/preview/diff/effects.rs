@@ -136,13 +136,7 @@ fn effects(
     });
     let others = others.filter_map(|planned| {
         let member = comparison.old_member(index)?;
-        Some((
-            planned,
-            comparison
-                .old
-                .deploy(planned, member, &comparison.old.target(planned, member))?
-                .ok()?,
-        ))
+        Some((planned, comparison.old.deployed(planned, member)?))
     });
     let others: Vec<Rendered<'_>> = others
         .filter(|other| drops_container || !ids(other).is_disjoint(&touched))

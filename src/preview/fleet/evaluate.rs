@@ -164,6 +164,12 @@ impl Fleet {
         )
     }
 
+    /// One cluster's deployment if it renders, whatever becomes of the other clusters.
+    pub fn deployed(&self, planned: &Planned, member: &Member) -> Option<Deployed> {
+        self.deploy(planned, member, &self.target(planned, member))?
+            .ok()
+    }
+
     /// Takes the bundles in order, as many at a time as keeps all cores busy.
     pub fn each_bundle<'a, R: Send + 'a>(
         &'a self,

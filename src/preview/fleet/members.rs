@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, bail, ensure};
+use fleetlab_controller::runtime::Key;
 use fleetlab_manifest::object::{self, ObjectId};
 use fleetlab_manifest::schema::{self, NEWEST_MINOR};
 use fleetlab_manifest::selector::Selector;
@@ -16,6 +17,7 @@ use serde_json::Value;
 use super::Side;
 use super::documents::{self, Document, FLEET, Management, Provenance};
 use super::facts::Supplied;
+use crate::backend::ClusterId;
 use crate::preview::session::existing;
 use crate::preview::shape;
 use crate::project::{Downstream, FILE_NAME};
@@ -50,6 +52,11 @@ pub struct Given {
 impl Member {
     pub fn is_local(&self) -> bool {
         self.key == LOCAL
+    }
+
+    /// What a backend calls it.
+    pub fn id(&self) -> ClusterId {
+        ClusterId(Key::new(&self.cluster.namespace, &self.cluster.name))
     }
 
     /// The minor version of Kubernetes 1.

@@ -116,10 +116,10 @@ impl Groundwork {
 impl Fleet {
     /// All that a cluster needs before the fleet's own GitRepos can deploy to it.
     pub fn groundwork(&self, member: &Member) -> Vec<Value> {
-        let deployed = self.bundles.iter().filter_map(|planned| {
-            self.deploy(planned, member, &self.target(planned, member))?
-                .ok()
-        });
+        let deployed = self
+            .bundles
+            .iter()
+            .filter_map(|planned| self.deployed(planned, member));
         let deployed: Vec<Deployed> = deployed.collect();
         let mut objects =
             Groundwork::new(self, member, &deployed.iter().collect::<Vec<_>>()).objects;
