@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use fleetlab_manifest::go_regex;
-use fleetlab_manifest::object::{self, ObjectId};
+use fleetlab_manifest::object;
 use fleetlab_plan::explain::{Explanation, Origin};
 use fleetlab_plan::release::is_pod_security_label;
 use fleetlab_plan::spec::ComparePatch;
 use fleetlab_plan::{Diagnostic, Place, Quirk, Severity};
 use serde_json::Value;
 
+use super::patches::{self, applies, ignores};
 use crate::preview::fleet::{Deployed, Fleet, Member, Planned, Problem, Setback};
 use crate::preview::secrets::Secrets;
 use crate::preview::shape::{self, Shape};
@@ -132,77 +132,14 @@ pub fn of_all(planned: &Planned, outcomes: &[Option<Result<Inspection, Setback>>
         );
         findings.push(warning.at(planned.place()).hint("Fleet installs an empty release: give it manifests, or leave it out of the GitRepo's paths"));
     }
-    let patches = || {
-        inspections
-            .iter()
-            .flat_map(|inspection| &inspection.patches)
-    };
-    for (layer, options) in planned.bundle.spec.layers() {
-        for (index, patch) in options
-            .diff
-            .iter()
-            .flat_map(|diff| &diff.compare_patches)
-            .enumerate()
-        {
-            let outcomes: BTreeSet<bool> = patches()
-                .filter(|(used, _)| used == patch)
-                .map(|(_, matches)| *matches)
-                .collect();
-            if outcomes == BTreeSet::from([false]) {
-                let ComparePatch {
-                    api_version,
-                    kind,
-                    namespace,
-                    name,
-                    ..
-                } = patch;
-                let subject = [
-                    api_version,
-                    kind,
-                    &fleetlab_plan::path::join(namespace, name),
-                ]
-                .map(String::as_str)
-                .join(" ");
-                let warning = Diagnostic::warning(
-                    "unmatched-compare-patch",
-                    format!(
-                        "this `comparePatches` entry matches no object of the bundle: {}",
-                        subject.trim()
-                    ),
-                );
-                let place = planned
-                    .bundle
-                    .origins
-                    .near(layer, &["diff", "comparePatches", &index.to_string()]);
-                findings.push(warning.at(place).hint("`operations` need the `apiVersion`, `kind`, `namespace` and `name` to be exact"));
-            }
-        }
-    }
+    let used = inspections
+        .iter()
+        .flat_map(|inspection| &inspection.patches);
+    findings.extend(patches::unmatched(planned, used));
     findings
         .into_iter()
         .map(|finding| Problem::of(planned, None, finding))
         .collect()
-}
-
-fn applies(patch: &ComparePatch, id: &ObjectId, api_version: &str) -> bool {
-    let covers = |pattern: &str, name: &str| pattern.is_empty() || pattern == name;
-    let loosely = !patch.json_pointers.is_empty()
-        && covers(&patch.namespace, &id.namespace)
-        && covers(&patch.name, &id.name);
-    let named = patch.name == id.name
-        || ignores(patch)
-            && go_regex::compile(&patch.name).is_ok_and(|name| name.is_match(&id.name));
-    let exactly = patch.api_version == api_version && patch.namespace == id.namespace && named;
-    patch.kind == id.kind
-        && object::split_api_version(&patch.api_version).0 == id.group
-        && (loosely || exactly)
-}
-
-fn ignores(patch: &ComparePatch) -> bool {
-    patch
-        .operations
-        .iter()
-        .any(|operation| operation.op == "ignore")
 }
 
 impl Inspector<'_> {

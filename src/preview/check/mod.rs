@@ -5,6 +5,7 @@ mod formats;
 mod images;
 mod install;
 mod ordering;
+mod patches;
 mod targets;
 
 use std::collections::BTreeSet;
