@@ -5,13 +5,12 @@ use fleetlab_controller::api;
 use fleetlab_controller::runtime::{Key, Kind, Metadata, Scope};
 use fleetlab_manifest::selector::Selector;
 use fleetlab_plan::diagnostic::closest;
+use fleetlab_plan::spec::label::DISPLAY_NAME;
 use serde::Deserialize;
 
 use super::World;
 use crate::backend::{ClusterId, DEFAULT_WORKSPACE, NewCluster};
 use crate::steps::Clusters;
-
-const DISPLAY_NAME: &str = "management.cattle.io/cluster-display-name";
 
 #[derive(Deserialize)]
 struct Record {

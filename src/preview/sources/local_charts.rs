@@ -52,7 +52,7 @@ pub fn versions(tree: &dyn Tree, name: Option<&str>) -> anyhow::Result<Vec<(Stri
 }
 
 /// The regular files below a folder of a tree.
-pub fn files_below(tree: &dyn Tree, folder: &str) -> std::io::Result<Files> {
+fn files_below(tree: &dyn Tree, folder: &str) -> std::io::Result<Files> {
     let mut files = Files::new();
     for file in paths_below(tree, folder)? {
         let name = path::strip_folder(&file, folder)
