@@ -13,9 +13,10 @@ use serde_json::{Map, Value, json};
 
 use super::findings::{self, Finding, caveats, grouped};
 use super::fleet::{Deployed, Fleet, Member, Planned, Problem, Setback};
-use super::secrets::{MASKED, Secrets};
+use super::secrets::Secrets;
 use super::session::{Caution, Inputs, Session};
 use super::words::{self, listed, short};
+use crate::report::MASKED;
 
 /// A longer value is cut short, unless it is the one asked about.
 const LONGEST_VALUE: usize = 100;

@@ -7,13 +7,7 @@ use fleetlab_plan::spec::Values;
 use serde_json::{Map, Value};
 
 use super::fleet::Deployed;
-use crate::report::Mask;
-
-/// What is printed in place of a secret.
-pub const MASKED: &str = "***";
-
-/// A line of a longer secret is hidden on its own from this length on, since it may be indented.
-const SHORTEST_LINE: usize = 20;
+use crate::report::{MASKED, Mask};
 
 /// A shorter value may be part of a Secret by chance.
 const SHORTEST_PART: usize = 6;
@@ -205,12 +199,7 @@ fn data<'a>(secrets: impl Iterator<Item = &'a Value>) -> Vec<Vec<u8>> {
                 let decoded = is_encoded
                     .then(|| BASE64_STANDARD.decode(text.replace(['\n', '\r'], "")).ok())
                     .flatten();
-                let bytes = decoded.unwrap_or_else(|| text.into_bytes());
-                let lines = bytes
-                    .split(|byte| *byte == b'\n')
-                    .filter(|line| (SHORTEST_LINE..bytes.len()).contains(&line.len()));
-                found.extend(lines.map(<[u8]>::to_vec));
-                found.push(bytes);
+                found.push(decoded.unwrap_or_else(|| text.into_bytes()));
             }
         }
     }

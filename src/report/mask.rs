@@ -10,11 +10,14 @@ use serde_json::Value;
 
 use crate::world::World;
 
-pub(super) const MASKED: &str = "***";
+/// What is printed in place of a secret.
+pub(crate) const MASKED: &str = "***";
 /// A shorter value occurs by chance, so it is masked only where a value is quoted or compared.
 const SHORTEST_DISTINCT: usize = 4;
 /// A shorter value may be part of an ordinary word, so it is masked only as a whole one.
 const SHORTEST_UNMISTAKABLE: usize = 7;
+/// A line of a longer secret is hidden on its own from this length on, since it may be indented.
+const SHORTEST_LINE: usize = 20;
 /// For fewer texts, looking for each in turn is quicker than preparing to look for all at once.
 const MANY: usize = 64;
 
@@ -38,10 +41,11 @@ impl Mask {
         )
     }
 
-    /// Hides these values: as they are, in base64, and each value in them if they are YAML or JSON.
+    /// Hides these values: as they are, in base64, line by line, and each value in them if they are
+    /// YAML or JSON.
     pub fn of<'a>(secrets: impl Iterator<Item = &'a [u8]>) -> Self {
         let mut values = BTreeSet::new();
-        for secret in secrets {
+        for secret in secrets.flat_map(with_long_lines) {
             values.insert(BASE64_STANDARD.encode(secret));
             values.insert(String::from_utf8_lossy(secret).trim().to_owned());
             if let Ok(document @ (Value::Object(_) | Value::Array(_))) = yaml::parse(secret) {
@@ -95,6 +99,12 @@ impl fmt::Debug for Mask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Mask").finish_non_exhaustive()
     }
+}
+
+fn with_long_lines(secret: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let lines = secret.split(|byte| *byte == b'\n');
+    let long = lines.filter(|line| (SHORTEST_LINE..secret.len()).contains(&line.len()));
+    long.chain([secret])
 }
 
 /// How a value reads within the base64 of a longer text, at each of the three offsets.
@@ -165,6 +175,16 @@ mod tests {
         assert_eq!(
             mask.apply("password-1 password-199 password"),
             "*** *** password"
+        );
+    }
+
+    #[test]
+    fn hides_a_secret_of_several_lines_though_it_is_indented() {
+        let key = b"MIIEvQIBADANBgkqhkiG9w0B\nAQEFAASCBKcwggSjAgEAAoIB\n";
+        let text = "key: |\n  MIIEvQIBADANBgkqhkiG9w0B\n  AQEFAASCBKcwggSjAgEAAoIB\n";
+        assert_eq!(
+            Mask::of([&key[..]].into_iter()).apply(text),
+            "key: |\n  ***\n  ***\n"
         );
     }
 

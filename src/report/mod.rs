@@ -12,6 +12,7 @@ mod text;
 mod why;
 
 pub use coverage::{Coverage, Covered};
+pub(crate) use mask::MASKED;
 pub use mask::Mask;
 pub use record::{Record, Recorder, Recording};
 pub use results::Results;
