@@ -96,7 +96,7 @@ impl Results {
     }
 
     /// Adds a scenario. `flags` are those that run it again.
-    pub fn add(&mut self, scenario: &Scenario, outcome: Outcome, flags: &str) {
+    pub fn add(&mut self, scenario: &Scenario, mut outcome: Outcome, flags: &str) {
         let record = outcome.record.unwrap_or_default();
         let declared = declared_secrets(scenario, self.show_secrets);
         let hide = |text: &str| declared.text(&record.mask.apply(text));
@@ -105,6 +105,11 @@ impl Results {
             .steps
             .iter_mut()
             .for_each(|step| hide_in(step, hide));
+        // An outline's name may hold a cell of its examples.
+        scenario.name = hide(&scenario.name);
+        if let Verdict::Failed(failure) = &mut outcome.verdict {
+            failure.message = declared.text(&failure.message);
+        }
         let reached = record.durations.len();
         let (status, reason, message, passed) = match &outcome.verdict {
             Verdict::Passed => (

@@ -231,3 +231,28 @@ fn a_report_replaces_no_feature_and_no_other_report() {
         .run(&["test", "--json", "a", "--junit", "a"])
         .expect(2, &["two reports"]);
 }
+
+#[test]
+fn a_declared_secret_is_masked_in_a_name_and_in_a_message() {
+    let feature = r#"Feature: f
+  Scenario Outline: With <password>
+    Then ConfigMap "<password>" exists
+    And I apply:
+      """
+      apiVersion: v1
+      kind: Secret
+      metadata: {name: login}
+      stringData: {password: <password>}
+      """
+    Examples:
+      | password  |
+      | hunter-22 |
+"#;
+    let sandbox = Sandbox::with_feature(feature);
+    sandbox.run(&ALL).expect(1, &["0 passed, 1 failed"]);
+    for file in ["out/a.html", "out/a.xml", "out/a.json"] {
+        let report = sandbox.read(file);
+        assert!(report.contains("With ***"), "{file}");
+        assert!(!report.contains("hunter-22"), "{file}");
+    }
+}
