@@ -8,6 +8,7 @@ use clap::builder::styling::{AnsiColor, Style};
 
 use super::indent;
 use crate::feature::{Mistake, Scenario};
+use crate::preview::words::inert;
 use crate::runner::{Failure, Outcome, Verdict};
 
 const PASSED: (AnsiColor, char) = (AnsiColor::Green, '✓');
@@ -52,7 +53,7 @@ impl Reporter {
         {
             writeln!(out, "{}", scenario.file.display())?;
         }
-        let name = &scenario.name;
+        let name = inert(&scenario.name);
         match &outcome.verdict {
             Verdict::Passed => {
                 self.passed += 1;
@@ -72,12 +73,12 @@ impl Reporter {
         }
         let notes = outcome.notes.iter().map(|note| format!("note: {note}"));
         for note in notes {
-            writeln!(out, "{}", indent(&note, 4))?;
+            writeln!(out, "{}", inert(&indent(&note, 4)))?;
         }
         outcome
             .journal
             .iter()
-            .try_for_each(|line| writeln!(out, "      {line}"))
+            .try_for_each(|line| writeln!(out, "      {}", inert(line)))
     }
 
     /// Reports mistakes, which keep the other scenarios from running.
@@ -91,9 +92,9 @@ impl Reporter {
     pub fn finish(self, conditions: &str) -> io::Result<bool> {
         let mut out = io::stdout().lock();
         for failure in &self.failures {
-            writeln!(out, "\n{} {failure}", self.sign(FAILED))?;
+            writeln!(out, "\n{} {}", self.sign(FAILED), inert(failure))?;
         }
-        writeln!(out, "\n{conditions}")?;
+        writeln!(out, "\n{}", inert(conditions))?;
         writeln!(
             out,
             "{} passed, {} failed, {} skipped",

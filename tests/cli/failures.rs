@@ -115,3 +115,16 @@ fn values_from_a_secret_are_masked_wherever_they_land() {
         .run(&["test", "--show-secrets"])
         .expect(1, &[r#"found "hunter2""#]);
 }
+
+#[test]
+fn quoted_text_is_no_command_to_a_terminal_or_a_ci_runner() {
+    let feature = r#"Feature: f
+  Scenario: s
+    Given repository "r" has the files of "notes"
+    Then the file "a.txt" of repository "r" contains "other"
+"#;
+    Sandbox::with_feature(feature)
+        .file("notes/a.txt", "::error::red\n\x1b[2Jclear\n")
+        .run(&["test"])
+        .expect(1, &["|   ::error::red", "\u{fffd}[2Jclear"]);
+}
