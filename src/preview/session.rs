@@ -62,7 +62,7 @@ impl Inputs {
     /// For a scenario, which has no flags of these.
     pub fn from_environment() -> Self {
         Self {
-            offline: std::env::var("FLEETLAB_OFFLINE").is_ok_and(|value| value == "true"),
+            offline: std::env::var("FLEETLAB_OFFLINE").is_ok_and(|value| value != "false"),
             cache: std::env::var_os("FLEETLAB_CACHE").map(PathBuf::from),
             ..Self::default()
         }

@@ -26,7 +26,7 @@ fn broken_gherkin() {
         .expect(1, &["a.feature:19: `Wen I delete"]);
     Sandbox::with_feature("")
         .run(&["test"])
-        .expect(1, &["a.feature:1:", "starts with `Feature:`"]);
+        .expect(1, &["a.feature:1:", "has no `Feature:`"]);
 }
 
 #[test]

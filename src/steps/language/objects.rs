@@ -70,8 +70,8 @@ async fn refused(world: &mut World, args: &Args) -> anyhow::Result<()> {
         let Err(error) = world.apply(&cluster, args.documents()).await else {
             bail!("{cluster} accepted it");
         };
-        let status = error.downcast_ref().and_then(ApiError::status);
-        if !status.is_some_and(|status| status.message.contains(text)) {
+        let refusal = error.downcast_ref();
+        if !matches!(refusal, Some(ApiError::Refused(status)) if status.message.contains(text)) {
             return Err(error.context("it failed for another reason"));
         }
     }

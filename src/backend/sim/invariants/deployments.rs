@@ -72,8 +72,13 @@ fn mark_of(bundle: &str) -> Box<str> {
     set_hash(&set_id(bundle)).into()
 }
 
+/// Whether the release has an object. One that is missing is not among its `resources`.
 fn lists(status: &BundleDeploymentStatus, id: &ObjectId) -> bool {
+    let mut missing = status.modified_status.iter().filter(|each| each.missing);
     status.resources.iter().any(|each| id_of(each) == *id)
+        || missing.any(|each| {
+            (&each.kind, &each.namespace, &each.name) == (&id.kind, &id.namespace, &id.name)
+        })
 }
 
 fn id_of(each: &DeployedResource) -> ObjectId {
