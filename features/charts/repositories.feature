@@ -130,6 +130,7 @@ Feature: Charts from a chart repository
         data: {chart: 1.2.0}
         """
 
+    @fails-with:helm-op-target-not-polled
     Scenario: A target with values of its own follows the range too
       Given I patch HelmOp "web" with:
         """

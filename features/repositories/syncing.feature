@@ -75,6 +75,7 @@ Feature: Following a git repository
       data: {title: Second}
       """
 
+  @fails-with:restart-polls-once
   Scenario: With polling off, a restart deploys nothing that was not asked for
     Given I patch GitRepo "shop" with:
       """
@@ -87,6 +88,7 @@ Feature: Following a git repository
       data: {title: First}
       """
 
+  @fails-with:failed-poll-waits-interval
   Scenario: A poll that fails does not wait out a long interval
     Given repository "shop" becomes unreachable
     And I patch GitRepo "shop" with:

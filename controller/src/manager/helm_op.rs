@@ -126,6 +126,9 @@ impl Manager {
             self.resolve_version(&key.namespace, &spec).await?
         };
         let is_range = version != wanted;
+        if is_range && !edited {
+            self.hold_back_targets(&key, &mut spec, &version);
+        }
         spec.bundle
             .options
             .helm
@@ -142,6 +145,26 @@ impl Manager {
         );
         self.put_bundle(kube, bundle).await?;
         Ok((version, interval.filter(|_| is_range)))
+    }
+
+    /// In stock Fleet a target with `helm` options has a copy of the range, which no poll resolves.
+    fn hold_back_targets(&self, key: &Key, spec: &mut HelmOpSpec, newest: &str) {
+        let Some(bundle) = self.store.bundles.get(key) else {
+            return;
+        };
+        for (target, stored) in spec.bundle.targets.iter_mut().zip(&bundle.spec.targets) {
+            let running = match &*stored.options.helm().version {
+                "" => &bundle.spec.options.helm().version,
+                pinned => pinned,
+            };
+            if let Some(helm) = &mut target.options.helm
+                && helm.version.is_empty()
+                && running != newest
+                && self.env.profile.has(Quirk::HelmOpTargetNotPolled)
+            {
+                running.clone_into(&mut helm.version);
+            }
+        }
     }
 
     async fn resolve_version(&self, namespace: &str, spec: &HelmOpSpec) -> anyhow::Result<String> {

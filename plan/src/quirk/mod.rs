@@ -108,11 +108,17 @@ quirks! {
         "a `dependsOn` entry with no name or selector fails the GitRepo";
     BundleNameTakenOver "bundle-name-taken-over" All,
         "a GitRepo takes over another's bundle of the same name, and both stay Ready";
+    RestartPollsOnce "restart-polls-once" All,
+        "a restart of the controller deploys the newest commit, though polling is off";
+    FailedPollWaitsInterval "failed-poll-waits-interval" All,
+        "after an outage of the git host, a GitRepo waits out its whole polling interval";
     FailedSyncNotRetried "failed-sync-not-retried" All,
         "after a chart could not be fetched, the GitRepo waits for a commit or a forced sync";
-
     RangeResolvedAtRestart "range-resolved-at-restart" All,
         "a HelmOp that does not poll still moves to the newest version of its range when the controller restarts";
+    HelmOpTargetNotPolled "helm-op-target-not-polled" All,
+        "a HelmOp's target with `helm` options of its own is not upgraded when a poll finds a new version";
+
     UpgradeConflictsWithDrift "upgrade-conflicts-with-drift" From(&[Release(15, 0)]),
         "a declared field that another party changed blocks upgrades, with no error";
     EmptyValuesReusePrevious "empty-values-reuse-previous" All,

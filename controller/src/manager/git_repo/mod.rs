@@ -68,7 +68,7 @@ impl Manager {
                 secrets: self.git_repo_secrets(&repo),
                 ..Memory::default()
             };
-            if awaits_webhook(&repo) {
+            if awaits_webhook(&repo) && !self.env.profile.has(Quirk::RestartPollsOnce) {
                 memory.generation = repo.metadata.generation;
                 memory.announced = (repo.status.webhook_commit.clone(), None);
             }
@@ -263,7 +263,13 @@ impl Manager {
             (true, _) => timer(WEBHOOK_INTERVAL.min(interval)),
             (false, true) if error.is_some() => timer(memory.backoff.next_delay()),
             (false, true) => None,
-            (false, false) if error.is_some() => timer(interval.min(AFTER_FAILED_POLL)),
+            (false, false)
+                if error.is_some()
+                    && interval > AFTER_FAILED_POLL
+                    && !self.env.profile.has(Quirk::FailedPollWaitsInterval) =>
+            {
+                timer(AFTER_FAILED_POLL)
+            }
             (false, false) => timer(interval),
         };
         if !awaited {
