@@ -81,6 +81,13 @@ Feature: What removing a bundle deletes, and what it leaves
       When I delete GitRepo "fleet-agents-config"
       Then on cluster "oslo", ConfigMap "prices" does not exist
 
+    Scenario: A GitRepo that is deleted before the controller has taken it up leaves nothing behind
+      Given the watches of the controller lag for 1 second
+      When right away, I deploy repository "kiosk" to cluster "oslo"
+      And right away, I delete GitRepo "kiosk"
+      Then Bundle "kiosk" does not exist
+      And on cluster "oslo", Deployment "store/till" does not exist
+
     # rancher/fleet#4143, #2586
     Scenario: A GitRepo that is deleted and made again at once ends up installed
       Given I deploy repository "kiosk" to cluster "oslo"

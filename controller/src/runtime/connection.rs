@@ -104,7 +104,13 @@ impl Kube {
         finalizers.extend(wanted.then_some(finalizer));
         // The version keeps a finalizer that somebody else has just added from being dropped.
         let patch = json!({"metadata": {"finalizers": finalizers, "resourceVersion": metadata.resource_version}});
-        found(self.of::<K>(&object.key()).merge(&patch).await)
+        let reply = self.of::<K>(&object.key()).merge(&patch).await;
+        // What is made for an object that has gone without its finalizer would never be removed.
+        if wanted {
+            reply.map(Some)
+        } else {
+            found(reply)
+        }
     }
 
     /// The objects in `scope`, and the version from which a watch carries on.
