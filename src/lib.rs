@@ -33,5 +33,6 @@ pub mod project;
 pub mod report;
 pub mod runner;
 pub mod steps;
+mod stored;
 mod walk;
 pub mod world;

@@ -7,7 +7,6 @@ use std::sync::LazyLock;
 use fleetlab_controller::api::BundleDeploymentStatus;
 use fleetlab_controller::runtime::Scope;
 use fleetlab_manifest::object::{self, ObjectId};
-use fleetlab_manifest::quantity::Quantity;
 use fleetlab_plan::Profile;
 use regex::bytes::Regex;
 use serde_json::{Value, json};
@@ -16,6 +15,7 @@ use super::fleet::documents::FLEET;
 use super::fleet::{Deployed, Fleet, Member, Planned, Setup, Side, as_stored};
 use super::sources::Library;
 use crate::backend::{ClusterId, RELEASE_PREFIX, private_folder};
+use crate::stored::{Items, holds};
 use crate::world::World;
 
 /// What the previews read from the management cluster.
@@ -354,27 +354,10 @@ impl Subject<'_> {
         };
         let fields = rendered.as_object().into_iter().flatten();
         fields
-            .filter(|(field, wanted)| is_predicted(field) && !holds(&live[field], wanted))
+            .filter(|(field, wanted)| {
+                is_predicted(field) && !holds(&live[field], wanted, Items::InPlace)
+            })
             .map(|(field, wanted)| format!("{id} has the {field} {}, not {wanted}", live[field]))
             .collect()
-    }
-}
-
-/// Whether a stored value has all that was rendered. The server adds defaults and drops what is empty.
-fn holds(live: &Value, rendered: &Value) -> bool {
-    match rendered {
-        Value::Object(fields) => fields.iter().all(|(key, value)| holds(&live[key], value)),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .all(|(index, item)| holds(&live[index], item)),
-        Value::Null => true,
-        _ if live.is_null() => [json!(""), json!(0), json!(false)].contains(rendered),
-        _ => {
-            live == rendered
-                || Quantity::from_value(live)
-                    .ok()
-                    .is_some_and(|live| Quantity::from_value(rendered).ok() == Some(live))
-        }
     }
 }

@@ -5,14 +5,14 @@ use std::io::Read;
 
 use base64::prelude::*;
 use fleetlab_manifest::object::{self, ObjectId};
-use fleetlab_manifest::quantity::Quantity;
 use fleetlab_manifest::yaml;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::deployments::Standing;
 use super::{Invariant, Violations, last_write};
 use crate::backend::RELEASE_PREFIX;
+use crate::stored::{self, Items};
 
 /// Checking a deployment costs about as much as making it, so at each rest a bundle is checked on
 /// only so many of the clusters where it has changed.
@@ -151,20 +151,6 @@ fn compare(standing: &Standing, objects: &[Value]) -> Result<(), Flaw> {
     Ok(())
 }
 
-/// Whether a stored value has all that was rendered. The server adds defaults and drops what is
-/// empty, and other parties add fields and items.
-fn holds(live: &Value, rendered: &Value) -> bool {
-    match rendered {
-        Value::Object(fields) => fields.iter().all(|(key, value)| holds(&live[key], value)),
-        Value::Array(items) => items.iter().enumerate().all(|(index, item)| {
-            let mut elsewhere = live.as_array().into_iter().flatten();
-            holds(&live[index], item) || elsewhere.any(|live| holds(live, item))
-        }),
-        Value::Null => true,
-        _ if live.is_null() => [json!(""), json!(0), json!(false)].contains(rendered),
-        _ => {
-            let quantity = |value| Quantity::from_value(value).ok();
-            live == rendered || quantity(live).is_some_and(|live| quantity(rendered) == Some(live))
-        }
-    }
+fn holds(live: &Value, planned: &Value) -> bool {
+    stored::holds(live, planned, Items::Anywhere)
 }
