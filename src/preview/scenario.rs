@@ -13,7 +13,7 @@ use fleetlab_render::template::coverage;
 use serde_json::{Value, json};
 
 use super::fleet::documents::{Document, FLEET, Provenance};
-use super::fleet::{Fleet, GIT_REPO, Member, Side, reference};
+use super::fleet::{Fleet, GIT_REPO, Member, Side};
 use super::play::without_server_fields;
 use super::session::{Caution, Inputs, Session};
 use super::sources::{Library, Read};
@@ -272,7 +272,8 @@ fn adapted(
         .spec::<GitRepoSpec>(&GIT_REPO, &mut Vec::new())
         .ok()
         .filter(|_| object::kind(&object) == "GitRepo");
-    let Some(mut spec) = spec.filter(|spec| is_copied(library, top, &spec.repo, &reference(spec)))
+    let Some(mut spec) =
+        spec.filter(|spec| is_copied(library, top, &spec.repo, &Reference::of(spec)))
     else {
         return only.is_empty().then_some(object);
     };

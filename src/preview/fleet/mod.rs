@@ -27,7 +27,7 @@ pub use evaluate::{Deployed, Setback, Targeted};
 pub use facts::{as_stored, defines};
 pub use members::Member;
 pub use planned::{Owner, Planned, State};
-pub use reader::{NOT_CACHED, reference};
+pub use reader::NOT_CACHED;
 pub use repos::GIT_REPO;
 
 use super::sources::Library;

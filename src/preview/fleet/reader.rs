@@ -29,15 +29,6 @@ const DOWNLOADS: usize = 8;
 static HELM_OP: LazyLock<Shape> = LazyLock::new(Shape::of::<HelmOpSpec>);
 static BUNDLE: LazyLock<Shape> = LazyLock::new(Shape::of::<BundleSpec>);
 
-/// The revision that a GitRepo follows.
-pub fn reference(spec: &GitRepoSpec) -> Reference {
-    match (spec.revision.as_str(), spec.branch.as_str()) {
-        ("", "") => Reference::Branch("master".into()),
-        ("", branch) => Reference::Branch(branch.into()),
-        (revision, _) => Reference::Revision(revision.into()),
-    }
-}
-
 /// Reads owners, and remembers what it has read and fetched.
 pub struct Reader<'a> {
     side: &'a Side,
@@ -196,12 +187,12 @@ impl<'a> Reader<'a> {
     ) -> Result<(), Diagnostic> {
         let mut spec: GitRepoSpec = document.spec(&GIT_REPO, warnings)?;
         rules.admit_git_repo(&mut spec)?;
-        let (library, reference, anyone) =
-            (&self.side.library, reference(&spec), Credentials::default());
-        let (Reference::Branch(revision)
-        | Reference::Tag(revision)
-        | Reference::Revision(revision)
-        | Reference::Name(revision)) = &reference;
+        let (library, reference, anyone) = (
+            &self.side.library,
+            Reference::of(&spec),
+            Credentials::default(),
+        );
+        let revision = reference.name();
         let url = plain_url(&spec.repo);
         let way = library.way_to(&spec.repo, &reference);
         made.assumption = match way {

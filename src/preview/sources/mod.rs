@@ -174,16 +174,13 @@ impl Library {
         let Some(local) = self.local(url) else {
             return Read::Remote;
         };
-        let (Reference::Branch(name)
-        | Reference::Tag(name)
-        | Reference::Revision(name)
-        | Reference::Name(name)) = reference;
+        let name = reference.name();
         let Some((checkout, _)) = self.in_checkout(&local.path) else {
             return Read::Disk;
         };
         let is_own = match reference {
             Reference::Branch(_) if self.branch.is_none() => return Read::DiskForWantOfBranch,
-            _ => name == "HEAD" || self.branch.as_ref() == Some(name),
+            _ => name == "HEAD" || self.branch.as_deref() == Some(name),
         };
         match checkout.commit(name) {
             _ if is_own => Read::Disk,

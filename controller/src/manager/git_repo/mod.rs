@@ -207,10 +207,7 @@ impl Manager {
     ) {
         memory.has_learnt = true;
         let spec = &repo.spec;
-        let reference = match spec.revision.as_str() {
-            "" => Reference::Branch(spec.branch_or_default().to_owned()),
-            revision => Reference::Revision(revision.to_owned()),
-        };
+        let reference = Reference::of(spec);
         let found = async {
             anyhow::Ok(
                 self.env

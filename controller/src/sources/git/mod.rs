@@ -7,6 +7,7 @@ pub(super) mod snapshot;
 mod submodules;
 
 pub use fleetlab_plan::names::without_login;
+use fleetlab_plan::spec::GitRepoSpec;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
@@ -61,6 +62,20 @@ pub enum Reference {
 }
 
 impl Reference {
+    /// What a GitRepo follows.
+    pub fn of(spec: &GitRepoSpec) -> Self {
+        match spec.revision.as_str() {
+            "" => Self::Branch(spec.branch_or_default().to_owned()),
+            revision => Self::Revision(revision.to_owned()),
+        }
+    }
+
+    /// The name or commit id, as it was given.
+    pub fn name(&self) -> &str {
+        let (Self::Branch(name) | Self::Tag(name) | Self::Revision(name) | Self::Name(name)) = self;
+        name
+    }
+
     /// The full names that this may stand for, best first.
     pub(super) fn candidates(&self) -> Result<Vec<String>> {
         let names = match self {
