@@ -157,12 +157,10 @@ impl<'a, T: Tree> Parser<'a, T> {
     #[cold]
     fn unexpected(&self, expected: &str) -> Error {
         let cursor = &self.cursor;
-        cursor.error(if cursor.in_flow {
-            format!("did not find expected {expected}")
-        } else if cursor.at_indicator(b':') {
+        cursor.error(if !cursor.in_flow && cursor.at_indicator(b':') {
             "mapping values are not allowed in this context: quote the value or fix the indentation"
                 .into()
-        } else if cursor.at_indicator(b'-') && !cursor.fresh {
+        } else if !cursor.in_flow && cursor.at_indicator(b'-') && !cursor.fresh {
             "block sequence entries are not allowed in this context: start a new line".into()
         } else {
             format!("did not find expected {expected}")
