@@ -16,7 +16,7 @@ use super::findings::{self, caveats};
 use super::fleet::{Fleet, Member, Planned};
 use super::play::simulated;
 use super::scenario;
-use super::session::{Caution, Inputs, Session, existing, parse_source};
+use super::session::{Caution, Fetching, Inputs, Session, existing, parse_source};
 use crate::backend::{ClusterId, SimBackend};
 use crate::cli::ProfileArgs;
 use crate::project::FILE_NAME;
@@ -46,19 +46,14 @@ pub struct Args {
     /// The release of Fleet that the clusters run [default: stock]
     #[arg(long = "as", value_name = "PROFILE")]
     profile: Option<Profile>,
-    /// Take remote charts and repositories from the cache only
-    #[arg(long, env = "FLEETLAB_OFFLINE")]
-    offline: bool,
-    /// Where remote charts and repositories are kept [default: ~/.cache/fleetlab]
-    #[arg(long, value_name = "DIR", env = "FLEETLAB_CACHE")]
-    cache: Option<PathBuf>,
+    #[command(flatten)]
+    fetching: Fetching,
 }
 
 /// Runs the command.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let fetching = Inputs {
-        offline: args.offline,
-        cache: args.cache.clone(),
+        fetching: args.fetching.clone(),
         ..Inputs::default()
     };
     let given = Inputs {

@@ -45,7 +45,7 @@ async fn whole_fleet(world: &mut World, args: &Args) -> anyhow::Result<()> {
     };
     load(
         world,
-        &Inputs::from_environment(),
+        &Inputs::from_environment()?,
         only,
         args.optional_text("revision"),
     )
@@ -56,7 +56,7 @@ async fn commit_working_tree(world: &mut World, _: &Args) -> anyhow::Result<()> 
     let _planning = coverage::pause();
     let side = Session::open(
         world.root(),
-        &Inputs::from_environment(),
+        &Inputs::from_environment()?,
         Caution::default(),
     )?
     .side(None)?;

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, anyhow};
+use clap::Parser;
+use clap::builder::FalseyValueParser;
 use fleetlab_controller::sources::network::{self, Mode, Network};
 use fleetlab_render::helm::KubeVersion;
 
@@ -36,15 +38,23 @@ pub struct Inputs {
     pub kube_version: Option<KubeVersion>,
     #[command(flatten)]
     pub profile: ProfileArgs,
-    /// Take remote charts and repositories from the cache only
-    #[arg(long, env = "FLEETLAB_OFFLINE")]
-    pub offline: bool,
-    /// Where remote charts and repositories are kept [default: ~/.cache/fleetlab]
-    #[arg(long, value_name = "DIR", env = "FLEETLAB_CACHE")]
-    pub cache: Option<PathBuf>,
+    #[command(flatten)]
+    pub fetching: Fetching,
     /// Reach this OCI registry, or host of a kustomization's file, over HTTP
     #[arg(long = "plain-http-registry", value_name = "HOST")]
     pub plain_http_registries: Vec<String>,
+}
+
+/// Where remote charts and repositories come from.
+#[derive(clap::Parser, Clone, Debug, Default)]
+#[command(about = None, long_about = None)]
+pub struct Fetching {
+    /// Take remote charts and repositories from the cache only
+    #[arg(long, env = "FLEETLAB_OFFLINE", value_parser = FalseyValueParser::new())]
+    offline: bool,
+    /// Where remote charts and repositories are kept [default: ~/.cache/fleetlab]
+    #[arg(long, value_name = "DIR", env = "FLEETLAB_CACHE")]
+    cache: Option<PathBuf>,
 }
 
 /// How a preview is reported.
@@ -60,12 +70,11 @@ pub struct Caution {
 
 impl Inputs {
     /// For a scenario, which has no flags of these.
-    pub fn from_environment() -> Self {
-        Self {
-            offline: std::env::var("FLEETLAB_OFFLINE").is_ok_and(|value| value != "false"),
-            cache: std::env::var_os("FLEETLAB_CACHE").map(PathBuf::from),
+    pub fn from_environment() -> anyhow::Result<Self> {
+        Ok(Self {
+            fetching: Fetching::try_parse_from(["fleetlab"])?,
             ..Self::default()
-        }
+        })
     }
 }
 
@@ -87,22 +96,17 @@ pub struct Session {
 impl Session {
     pub fn open(folder: &Path, inputs: &Inputs, caution: Caution) -> anyhow::Result<Self> {
         let project = Project::at(folder)?;
-        let cache = inputs
-            .cache
-            .clone()
-            .or_else(|| Some(user_folder("XDG_CACHE_HOME", ".cache")?.join("fleetlab")));
+        let Fetching { offline, cache } = inputs.fetching.clone();
+        let cache =
+            cache.or_else(|| Some(user_folder("XDG_CACHE_HOME", ".cache")?.join("fleetlab")));
         let network = Network::new(network::Options {
             cache: cache.context("there is no home folder to keep the cache in: give --cache")?,
-            mode: if inputs.offline {
-                Mode::Offline
-            } else {
-                Mode::Online
-            },
+            mode: if offline { Mode::Offline } else { Mode::Online },
             plain_http_registries: inputs.plain_http_registries.clone(),
         });
         Ok(Self {
             checkout: Checkout::around(&project.root).map(Rc::new),
-            logins: Rc::new(if inputs.offline {
+            logins: Rc::new(if offline {
                 Logins::default()
             } else {
                 Logins::of_user()?

@@ -46,7 +46,7 @@ fn init_keeps_to_the_folders_that_can_be_read() {
     );
     assert!(
         bare.command(&["test"])
-            .env("FLEETLAB_OFFLINE", "true")
+            .env("FLEETLAB_OFFLINE", "1")
             .output()
             .unwrap()
             .status
