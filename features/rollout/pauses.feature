@@ -82,7 +82,7 @@ Feature: Pauses and schedules
         | cluster | data.title |
         | dev     | Sale       |
         | prod    | Shop       |
-      When 24 hours pass
+      When 4 hours pass
       Then on cluster "prod", release "default/shop" is at revision 2
 
     Scenario: A cluster that is no longer targeted keeps its release until the window
@@ -91,7 +91,7 @@ Feature: Pauses and schedules
         spec: {targets: [{clusterName: dev}]}
         """
       Then on cluster "prod", ConfigMap "page" exists
-      When 24 hours pass
+      When 4 hours pass
       Then on cluster "prod", ConfigMap "page" does not exist
 
     Scenario: Deleting the Schedule releases what was waiting

@@ -145,7 +145,9 @@ impl Cluster {
     pub fn set_enabled(&self, controller: Builtin, enabled: bool) {
         self.with_server(|server| {
             server.cluster.switches.set(controller, enabled);
-            builtin::resync(server);
+            if enabled {
+                builtin::resync(server);
+            }
         });
     }
 

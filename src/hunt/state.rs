@@ -14,13 +14,12 @@ use crate::backend::{RELEASE_PREFIX, SimBackend};
 const MOST_DIFFERENCES: usize = 6;
 
 /// Fields that count, date, identify or name the last writer, wherever they are.
-const TRACES: [&str; 10] = [
+const TRACES: [&str; 9] = [
     "fleet.cattle.io/bundledeployment",
     "lastPollingTriggered",
     "resourceVersion",
     "generation",
     "observedGeneration",
-    "managedFields",
     "clusterIP",
     "clusterIPs",
     "nodePort",
@@ -60,7 +59,7 @@ impl State {
             }
         }
         let objects = last.into_iter().map(|(key, entry)| {
-            let mut object = entry.after().unwrap_or_default();
+            let mut object = entry.after_without_managers().unwrap_or_default();
             erase_traces(&mut object);
             (key, (entry, object))
         });

@@ -70,6 +70,11 @@ impl Entry {
         self.revision.after.as_ref().map(Object::to_value)
     }
 
+    /// [`Entry::after`] without `managedFields`, which cost more to parse than all the rest.
+    pub fn after_without_managers(&self) -> Option<Value> {
+        self.revision.after.as_ref().map(Object::without_managers)
+    }
+
     /// The fields that an update changed, apart from `resourceVersion` and `managedFields`.
     pub fn changes(&self) -> Vec<Change> {
         let Revision {
