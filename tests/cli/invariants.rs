@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use fleetlab::backend::ClusterId;
-use fleetlab::runner::{self, Options, Outcome, Selection, Suite, Verdict};
+use fleetlab::runner::{self, Options, Outcome, Verdict};
 use fleetlab::steps::{Args, Definition, Role, Steps};
 use fleetlab::world::World;
 use fleetlab_controller::runtime::Key;
 use fleetlab_plan::{Profile, Quirk};
 
-use crate::sandbox::{SHOP, Sandbox};
+use crate::sandbox::{SHOP, Sandbox, suite};
 
 const MAPS: &str = "/api/v1/namespaces/shop/configmaps";
 const SECRETS: &str = "/api/v1/namespaces/shop/secrets";
@@ -58,12 +58,7 @@ fn run(profile: &Profile, steps: &[&str]) -> Outcome {
         "{SHOP}Scenario: s\n* I deploy repository \"shop\" to every cluster\n* {}\n* Namespace \"default\" exists\n",
         steps.join("\n* ")
     ));
-    let selection = Selection {
-        paths: vec![sandbox.path().display().to_string()],
-        ..Selection::default()
-    };
-    let suite = Suite::load(&selection, &own).unwrap();
-    assert_eq!(suite.mistakes, [].into());
+    let suite = suite(sandbox.path(), &own);
     runner::run(&suite.cases[0], profile, &Options::default())
 }
 

@@ -3,18 +3,16 @@
 #[path = "../../examples/own_steps/steps.rs"]
 mod steps;
 
-use fleetlab::runner::{self, Options, Selection, Suite, Verdict};
+use std::path::Path;
+
+use fleetlab::runner::{self, Options, Verdict};
 use fleetlab_plan::Profile;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, suite};
 
-fn verdict(path: &str) -> Verdict {
-    let selection = Selection {
-        paths: vec![path.to_owned()],
-        ..Selection::default()
-    };
+fn verdict(folder: &Path) -> Verdict {
     let steps = steps::all();
-    let suite = Suite::load(&selection, &steps).unwrap();
+    let suite = suite(folder, &steps);
     runner::run(&suite.cases[0], &Profile::fleetlab(), &Options::default()).verdict
 }
 
@@ -29,14 +27,14 @@ fn they_are_listed_with_the_others() {
 
 #[test]
 fn they_pass_and_fail_as_the_others_do() {
-    let passed = verdict("examples/own_steps");
+    let passed = verdict(Path::new("examples/own_steps"));
     assert!(matches!(passed, Verdict::Passed), "{passed:?}");
 
     let sandbox = Sandbox::with_feature(
         "Feature: f\nScenario: s\nWhen I hand Namespace \"default\" to team \"db\"\n\
          Then Namespace \"default\" belongs to team \"web\"\n",
     );
-    let Verdict::Failed(failure) = verdict(&sandbox.path().display().to_string()) else {
+    let Verdict::Failed(failure) = verdict(sandbox.path()) else {
         panic!("it does not fail");
     };
     let difference = "its team: expected \"web\", found \"db\"\n  written at";

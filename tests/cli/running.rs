@@ -1,11 +1,11 @@
 //! Choosing scenarios, and what a run does with time, commits and panics.
 
-use fleetlab::runner::{self, Options, Selection, Suite, Verdict};
+use fleetlab::runner::{self, Options, Verdict};
 use fleetlab::steps::{Args, Definition, Role, Steps};
 use fleetlab::world::World;
 use fleetlab_plan::Profile;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, suite};
 
 const THREE: &str = r#"Feature: f
   @smoke
@@ -95,12 +95,7 @@ fn failures(feature: &str) -> Vec<String> {
         Steps::default().with("Own", own),
         Sandbox::with_feature(feature),
     );
-    let selection = Selection {
-        paths: vec![sandbox.path().display().to_string()],
-        ..Selection::default()
-    };
-    let suite = Suite::load(&selection, &steps).unwrap();
-    assert_eq!(suite.mistakes, [].into());
+    let suite = suite(sandbox.path(), &steps);
     let failure = |case| match runner::run(case, &Profile::fleetlab(), &Options::default()).verdict
     {
         Verdict::Failed(failure) => failure.message,

@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command};
 
+use fleetlab::runner::{Selection, Suite};
+use fleetlab::steps::Steps;
 use tempfile::TempDir;
 
 /// Two clusters, and a repository with a ConfigMap for the namespace `shop`. It takes 17 lines.
@@ -106,4 +108,32 @@ impl Run {
     pub fn last_line(&self) -> &str {
         self.stdout.lines().last().unwrap_or_default()
     }
+}
+
+/// A process that is killed when this is dropped.
+pub struct Running(pub Child);
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        Self(command.spawn().unwrap())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+/// The scenarios in a folder, to be run in this process.
+#[track_caller]
+pub fn suite<'a>(folder: &Path, steps: &'a Steps) -> Suite<'a> {
+    let selection = Selection {
+        paths: vec![folder.display().to_string()],
+        ..Selection::default()
+    };
+    let suite = Suite::load(&selection, steps).unwrap();
+    assert_eq!(suite.mistakes, [].into());
+    suite
 }

@@ -2,40 +2,23 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 
-use crate::sandbox::{SHOP, Sandbox};
+use crate::sandbox::{Running, SHOP, Sandbox};
 
-struct Up(Child);
-
-impl Up {
-    /// Returns once it serves, with what it has said until then.
-    fn start(sandbox: &Sandbox, args: &[&str]) -> (Self, String) {
-        let mut up = Self(
-            sandbox
-                .command(args)
-                .stderr(Stdio::piped())
-                .spawn()
-                .unwrap(),
-        );
-        let lines = BufReader::new(up.0.stderr.as_mut().unwrap())
-            .lines()
-            .map(Result::unwrap);
-        let said = lines
-            .take_while(|line| !line.contains("kubectl --kubeconfig"))
-            .collect();
-        (up, said)
-    }
-}
-
-impl Drop for Up {
-    fn drop(&mut self) {
-        self.0.kill().unwrap();
-        self.0.wait().unwrap();
-    }
+/// Returns once it serves, with what it has said until then.
+fn serve(sandbox: &Sandbox, args: &[&str]) -> (Running, String) {
+    let mut up = Running::start(sandbox.command(args).stderr(Stdio::piped()));
+    let lines = BufReader::new(up.0.stderr.as_mut().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    let said = lines
+        .take_while(|line| !line.contains("kubectl --kubeconfig"))
+        .collect();
+    (up, said)
 }
 
 #[tokio::test]
@@ -46,7 +29,7 @@ async fn a_failed_scenario_is_served_as_it_was_left() {
     Then on cluster "dev", ConfigMap "shop/page" does not exist
 "#
     ));
-    let (_up, said) = Up::start(&sandbox, &["up", "features/a.feature:18"]);
+    let (_up, said) = serve(&sandbox, &["up", "features/a.feature:18"]);
     assert!(said.contains("features/a.feature:20"), "{said}");
 
     #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
@@ -81,7 +64,7 @@ fn it_replaces_its_own_kubeconfig_and_no_other() {
     );
 
     let [first, second] = [(); 2].map(|()| {
-        let _up = Up::start(&sandbox, &["up", "--no-controller"]);
+        let _up = serve(&sandbox, &["up", "--no-controller"]);
         fs::read_to_string(sandbox.path().join("fleetlab.kubeconfig")).unwrap()
     });
     assert_ne!(first, second);

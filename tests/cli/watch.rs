@@ -1,22 +1,14 @@
 //! `--watch`.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Running, Sandbox};
 
 /// Only a broken watch waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
-
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
-    }
-}
 
 #[test]
 fn a_change_to_a_fixture_or_a_feature_starts_another_run() {
@@ -27,13 +19,7 @@ fn a_change_to_a_fixture_or_a_feature_starts_another_run() {
     )
     .file("n.yaml", namespace("shop"));
     let mut command = sandbox.command(&["test", "--watch", "--junit", "report.xml"]);
-    let mut running = Running(
-        command
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap(),
-    );
+    let mut running = Running::start(command.stdout(Stdio::piped()).stderr(Stdio::null()));
     let lines = BufReader::new(running.0.stdout.take().unwrap()).lines();
     let (sender, counts) = mpsc::channel();
     std::thread::spawn(move || {

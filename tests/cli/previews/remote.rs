@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use fleetlab_manifest::Files;
 
-use super::servers::{Daemon, Relay, ballast, http};
+use super::servers::{Relay, ballast, daemon, http};
 use super::{config_map, fleet};
 use crate::sandbox::Sandbox;
 
@@ -114,7 +114,7 @@ fn a_version_range_is_resolved_again_when_online() {
 #[ignore = "needs docker-registry and helm"]
 fn a_registry_that_helm_has_logged_in_to() {
     let host = Sandbox::new().file("htpasswd", HTPASSWD);
-    let (_registry, address) = Daemon::start(|address| {
+    let (_registry, address) = daemon(|address| {
         let config = format!(
             "{{version: 0.1, http: {{addr: '{address}'}}, storage: {{inmemory: {{}}}}, \
              auth: {{htpasswd: {{realm: test, path: htpasswd}}}}}}"
@@ -159,7 +159,7 @@ fn a_repository_and_a_chart_on_a_git_server() {
         run_in(host.path(), &format!("git -C shop {arguments}"));
     }
     let git = fleetlab::backend::local::programs::find("git", None, "install it").unwrap();
-    let (_server, address) = Daemon::start(|address| {
+    let (_server, address) = daemon(|address| {
         let mut command = host.command(&["git-server", "--listen", &address.to_string()]);
         command.arg("--git").arg(git);
         command.arg("--repositories").arg(host.path());

@@ -2,12 +2,12 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Running, Sandbox};
 
 fn listen(serve: impl Fn(TcpStream) + Send + Sync + 'static) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -34,30 +34,17 @@ pub fn http(answer: impl Fn(&str) -> (u16, Vec<u8>) + Send + Sync + 'static) -> 
     })
 }
 
-/// A server process, killed when this is dropped.
-pub struct Daemon(Child);
-
-impl Daemon {
-    /// Starts the command that is made for a free address, and waits until it listens there.
-    pub fn start(command: impl FnOnce(SocketAddr) -> Command) -> (Self, SocketAddr) {
-        let free = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr());
-        let address = free.unwrap();
-        let mut command = command(address);
-        command.stdout(Stdio::null()).stderr(Stdio::null());
-        let mut daemon = Self(command.spawn().unwrap());
-        while TcpStream::connect(address).is_err() {
-            assert_eq!(daemon.0.try_wait().unwrap(), None, "{command:?} ended");
-            thread::sleep(Duration::from_millis(20));
-        }
-        (daemon, address)
+/// Starts the command that is made for a free address, and waits until it listens there.
+pub fn daemon(command: impl FnOnce(SocketAddr) -> Command) -> (Running, SocketAddr) {
+    let free = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr());
+    let address = free.unwrap();
+    let mut command = command(address);
+    let mut server = Running::start(command.stdout(Stdio::null()).stderr(Stdio::null()));
+    while TcpStream::connect(address).is_err() {
+        assert_eq!(server.0.try_wait().unwrap(), None, "{command:?} ended");
+        thread::sleep(Duration::from_millis(20));
     }
-}
-
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        self.0.kill().unwrap();
-        self.0.wait().unwrap();
-    }
+    (server, address)
 }
 
 /// A mishap strikes once a connection has brought this much, which only the download itself does.
