@@ -65,8 +65,9 @@ fn the_schema_of_the_project_file_takes_the_documented_one() {
 #[test]
 fn completions_offer_flags_and_quirks_but_no_hidden_command() {
     for shell in ["bash", "zsh", "fish"] {
-        let run = Sandbox::new().run(&["completions", shell]);
-        run.expect(0, &["prove-quirks", "namespace-metadata-leaks"]);
-        assert!(!run.stdout.contains("git-server"));
+        Sandbox::new()
+            .run(&["completions", shell])
+            .expect(0, &["prove-quirks", "namespace-metadata-leaks"])
+            .lacks(&["git-server"]);
     }
 }

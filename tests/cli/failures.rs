@@ -104,13 +104,10 @@ fn values_from_a_secret_are_masked_wherever_they_land() {
       """
 "#;
     let sandbox = Sandbox::with_feature(format!("{SHOP}{scenario}"));
-    let masked = sandbox.run(&["test", "--journal"]);
-    assert!(
-        !masked
-            .expect(1, &[r#"expected "other", found "***""#])
-            .all()
-            .contains("hunter2")
-    );
+    sandbox
+        .run(&["test", "--journal"])
+        .expect(1, &[r#"expected "other", found "***""#])
+        .lacks(&["hunter2"]);
     sandbox
         .run(&["test", "--show-secrets"])
         .expect(1, &[r#"found "hunter2""#]);

@@ -13,12 +13,10 @@ fn the_step_reference_is_the_generated_one() {
 
 #[test]
 fn steps_are_found_by_a_word() {
-    let run = Sandbox::new().run(&["steps", "Offline"]);
-    assert!(
-        !run.expect(0, &[r#"When cluster "dev" goes offline"#])
-            .stdout
-            .contains("I apply")
-    );
+    Sandbox::new()
+        .run(&["steps", "Offline"])
+        .expect(0, &[r#"When cluster "dev" goes offline"#])
+        .lacks(&["I apply"]);
     Sandbox::new()
         .run(&["steps", "teleport"])
         .expect(1, &["no step mentions"]);

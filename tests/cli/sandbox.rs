@@ -57,6 +57,17 @@ impl Sandbox {
         self
     }
 
+    pub fn replace(self, path: &str, old: &str, new: &str) -> Self {
+        let text = self.read(path);
+        assert!(text.contains(old), "`{old}` is not in {path}");
+        self.file(path, text.replace(old, new))
+    }
+
+    pub fn remove(self, folder: &str) -> Self {
+        fs::remove_dir_all(self.path().join(folder)).unwrap();
+        self
+    }
+
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path().join(path)).unwrap()
     }
@@ -101,6 +112,16 @@ impl Run {
         assert_eq!(self.code, code, "{all}");
         for part in parts {
             assert!(all.contains(part), "`{part}` is not in:\n{all}");
+        }
+        self
+    }
+
+    /// Asserts that no part was printed.
+    #[track_caller]
+    pub fn lacks(&self, parts: &[&str]) -> &Self {
+        let all = self.all();
+        for part in parts {
+            assert!(!all.contains(part), "`{part}` is in:\n{all}");
         }
         self
     }

@@ -1,6 +1,5 @@
 //! `fleetlab up`.
 
-use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
@@ -58,14 +57,11 @@ fn it_replaces_its_own_kubeconfig_and_no_other() {
     sandbox
         .run(&["up", "--no-controller", "--kubeconfig", "theirs"])
         .expect(2, &["did not write it"]);
-    assert_eq!(
-        fs::read_to_string(sandbox.path().join("theirs")).unwrap(),
-        theirs
-    );
+    assert_eq!(sandbox.read("theirs"), theirs);
 
     let [first, second] = [(); 2].map(|()| {
         let _up = serve(&sandbox, &["up", "--no-controller"]);
-        fs::read_to_string(sandbox.path().join("fleetlab.kubeconfig")).unwrap()
+        sandbox.read("fleetlab.kubeconfig")
     });
     assert_ne!(first, second);
 }

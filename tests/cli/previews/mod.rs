@@ -94,17 +94,6 @@ fn config_map(name: &str, data: &str) -> String {
 }
 
 impl Sandbox {
-    pub fn replace(self, path: &str, old: &str, new: &str) -> Self {
-        let text = std::fs::read_to_string(self.path().join(path)).unwrap();
-        assert!(text.contains(old), "`{old}` is not in {path}");
-        self.file(path, text.replace(old, new))
-    }
-
-    pub fn remove(self, folder: &str) -> Self {
-        std::fs::remove_dir_all(self.path().join(folder)).unwrap();
-        self
-    }
-
     /// Runs a command line that has no quotes, offline.
     fn preview(&self, line: &str) -> Run {
         self.run(&line.split(' ').chain(["--offline"]).collect::<Vec<_>>())
@@ -112,15 +101,6 @@ impl Sandbox {
 }
 
 impl Run {
-    #[track_caller]
-    fn lacks(&self, parts: &[&str]) -> &Self {
-        let all = self.all();
-        for part in parts {
-            assert!(!all.contains(part), "`{part}` is in:\n{all}");
-        }
-        self
-    }
-
     #[track_caller]
     fn json(&self) -> Value {
         serde_json::from_str(&self.stdout)

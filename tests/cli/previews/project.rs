@@ -1,7 +1,5 @@
 //! `fleetlab init`, and the project's own fleet in a scenario.
 
-use std::fs;
-
 use super::{config_map, shop};
 use crate::sandbox::Sandbox;
 
@@ -11,7 +9,7 @@ fn init_writes_a_feature_that_passes_and_can_fail() {
     project
         .preview("init")
         .expect(0, &["kept fleetlab.yaml", "wrote features/fleet.feature"]);
-    let feature = fs::read_to_string(project.path().join("features/fleet.feature")).unwrap();
+    let feature = project.read("features/fleet.feature");
     assert!(
         feature.contains(r#"Deployment "shop/web" exists"#),
         "{feature}"
@@ -34,14 +32,9 @@ fn init_keeps_to_the_folders_that_can_be_read() {
     );
     bare.preview("init")
         .expect(0, &["wrote fleetlab.yaml", "Not evaluated"]);
+    assert!(bare.read("fleetlab.yaml").contains("as: fleet-0.16.1\n"));
     assert!(
-        fs::read_to_string(bare.path().join("fleetlab.yaml"))
-            .unwrap()
-            .contains("as: fleet-0.16.1\n")
-    );
-    assert!(
-        fs::read_to_string(bare.path().join("features/fleet.feature"))
-            .unwrap()
+        bare.read("features/fleet.feature")
             .contains(r#"with only "page""#)
     );
     assert!(

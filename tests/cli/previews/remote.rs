@@ -201,8 +201,8 @@ fn a_file_that_a_kustomization_names_by_its_url() {
         .expect(0, &["name: my-remote", "name: my-own"]);
     project.preview("check --strict").expect(0, &["0 errors"]);
     project.preview("init").expect(0, &[]);
-    let feature = std::fs::read_to_string(project.path().join("features/fleet.feature"));
-    assert!(feature.unwrap().contains("\"shop-apps-page\" is Ready"));
+    let feature = project.read("features/fleet.feature");
+    assert!(feature.contains("\"shop-apps-page\" is Ready"));
     project
         .commit()
         .replace(

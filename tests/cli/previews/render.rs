@@ -1,7 +1,5 @@
 //! `fleetlab render`.
 
-use std::fs;
-
 use serde_json::json;
 
 use super::{GIT_REPO, config_map, shop};
@@ -86,8 +84,8 @@ fn the_output_folder_loses_only_what_was_written_into_it() {
     rendered.preview("render --out out").expect(0, &[]);
     let file = |name: &str| format!("out/fleet-default/dev/shop-apps-{name}.yaml");
     assert!(
-        fs::read_to_string(rendered.path().join(file("db")))
-            .unwrap()
+        rendered
+            .read(&file("db"))
             .contains("kind: PersistentVolumeClaim")
     );
 
@@ -102,8 +100,5 @@ fn the_output_folder_loses_only_what_was_written_into_it() {
     edited
         .preview("render --out out")
         .expect(2, &["has been changed since"]);
-    assert_eq!(
-        fs::read_to_string(edited.path().join(file("web"))).unwrap(),
-        "edited"
-    );
+    assert_eq!(edited.read(&file("web")), "edited");
 }
