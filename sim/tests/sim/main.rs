@@ -5,6 +5,7 @@ mod deletion;
 mod differential;
 mod faults;
 mod journal;
+mod kinds;
 mod lists;
 mod rbac;
 mod served;

@@ -1,12 +1,14 @@
 //! The previews, on small repositories.
 
 mod check;
+mod commits;
 mod diff;
 mod explain;
 mod history;
 mod project;
 mod remote;
 mod render;
+mod rollout;
 mod secrets;
 mod servers;
 
