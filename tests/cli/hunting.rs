@@ -123,15 +123,19 @@ fn generated_scenarios_pass_and_notice_a_controller_with_a_fault() {
 #[test]
 fn flags_that_cannot_hunt_are_refused() {
     let sandbox = shop(STURDY);
-    for flags in [
-        &["--seeds", "0"][..],
-        &["--chaos", "--sweep"],
-        &["--faults", "1"],
-        &["--chaos", "--on", "local"],
-        &["--chaos", "--prove-quirks"],
-        &["--generate", "1", "features"],
-        &["--generate", "1", "--junit", "out.xml"],
-    ] {
-        sandbox.run(&[&["test"], flags].concat()).expect(2, &[]);
+    let conflict = "cannot be used with";
+    let cases: [(&[&str], &str); 7] = [
+        (&["--seeds", "0"], "invalid value '0'"),
+        (&["--chaos", "--sweep"], conflict),
+        (&["--faults", "1"], "required arguments were not provided"),
+        (&["--chaos", "--on", "local"], "are for the simulator"),
+        (&["--chaos", "--prove-quirks"], conflict),
+        (&["--generate", "1", "features"], conflict),
+        (&["--generate", "1", "--junit", "out.xml"], conflict),
+    ];
+    for (flags, reason) in cases {
+        sandbox
+            .run(&[&["test"], flags].concat())
+            .expect(2, &[reason]);
     }
 }

@@ -33,10 +33,8 @@ fn a_quirk_is_listed_with_its_releases_and_a_scenario() {
             "releases: before 0.6.0\n    shown by: features/a.feature:3  Values\n",
         ],
     );
-    assert!(
-        !Sandbox::new()
-            .run(&["quirks", "--as", "stock"])
-            .stdout
-            .contains("values-not-templated")
-    );
+    Sandbox::new()
+        .run(&["quirks", "--as", "stock"])
+        .expect(0, &["namespace-metadata-leaks"])
+        .lacks(&["values-not-templated"]);
 }

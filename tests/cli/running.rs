@@ -99,7 +99,8 @@ fn failures(feature: &str) -> Vec<String> {
     let failure = |case| match runner::run(case, &Profile::fleetlab(), &Options::default()).verdict
     {
         Verdict::Failed(failure) => failure.message,
-        _ => String::new(),
+        Verdict::Skipped(reason) => format!("skipped: {reason}"),
+        Verdict::Passed => String::new(),
     };
     suite.cases.iter().map(failure).collect()
 }

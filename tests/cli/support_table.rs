@@ -100,6 +100,7 @@ fn the_table_has_every_field_and_no_other() {
 
 #[test]
 fn each_feature_uses_the_fields_of_its_row() {
+    assert!(rows().iter().any(|row| row.feature.is_some()));
     for Row {
         fields, feature, ..
     } in rows()

@@ -38,7 +38,10 @@ fn a_moved_folder_loses_its_claim() {
     let run = moved.preview("diff --base main --fail-on delete --format json");
     let loss = &run.expect(1, &[]).json()["losses"][0];
     assert_eq!(loss["object"], "PersistentVolumeClaim db/data");
-    assert_ne!(loss["fate"], "orphaned");
+    assert!(
+        matches!(loss["fate"].as_str(), Some("deleted" | "reinstalled")),
+        "{loss}"
+    );
 }
 
 #[test]
@@ -293,7 +296,10 @@ fn a_page_has_every_object_and_cluster() {
         .file("fleet/edges.yaml", (0..9).map(cluster).collect::<String>())
         .commit()
         .file("apps/page/a.yaml", (0..9).map(object).collect::<String>());
-    added.preview(DIFF).lacks(&["edge-8", "page-8"]);
+    added
+        .preview(DIFF)
+        .expect(0, &["shop-apps-page"])
+        .lacks(&["edge-8", "page-8"]);
     added
         .preview("diff --base main --format html")
         .expect(0, &["edge-8", "page-8"]);
