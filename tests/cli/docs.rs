@@ -2,26 +2,31 @@
 //!
 //! A block after "save this as `PATH`" or "to the end of `PATH`" is written to that file. In a
 //! `console` block each `$` line is run, and must print what follows it, where `…` stands for any
-//! lines. Any other `fleetlab` command is run too, or only parsed if it needs real clusters or
-//! never ends. Rust must be an excerpt of an example that is compiled.
+//! lines. A `rerun` command in that must fail again. Any other `fleetlab` command must succeed, or
+//! is only parsed if it needs real clusters or never ends. Rust must be an excerpt of an example
+//! that is compiled.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use fleetlab::runner::{self, Options, Verdict};
+use fleetlab::steps::Steps;
+use fleetlab_plan::Profile;
 use regex::Regex;
 
 use crate::previews;
-use crate::sandbox::{SHOP, Sandbox};
+use crate::sandbox::{SHOP, Sandbox, suite};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// A command with one of these is not run.
 const OUT_OF_REACH: [&str; 3] = ["up", "--on", "--watch"];
-/// What a CI system would set.
-const VARIABLES: [(&str, &str); 3] = [
+/// What a CI system or the reader would set.
+const VARIABLES: [(&str, &str); 4] = [
     ("$BASE", "main"),
     ("$CI_NODE_INDEX", "1"),
     ("$CI_NODE_TOTAL", "4"),
+    ("$IMAGE", "registry.test/controller"),
 ];
 
 fn pattern(text: &str) -> Regex {
@@ -31,8 +36,9 @@ fn pattern(text: &str) -> Regex {
 static BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?ms)^```(\w*)\n(.*?)^```$"));
 static FILE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)(save\s+this\s+as|to\s+the\s+end\s+of)\s+`([^`]+)`"));
-static COMMAND: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?m)^\s*(?:- )?(?:run: |\$ )?(fleetlab [a-z].*)"));
+static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?m)^\s*(?:- )?(?:(?:re)?run: |\$ )?(fleetlab(?:-controller)? [a-z].*)")
+});
 /// Durations, simulated times and commits.
 static VARYING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"in [\d.]+ s$|at \d+:[\d.]+|\([0-9a-f]{8}\)"));
@@ -70,11 +76,11 @@ fn pages() -> impl Iterator<Item = PathBuf> {
 
 /// A command's words, up to where the shell takes over.
 fn words(line: &str) -> Vec<String> {
+    // That program belongs to another package, but `fleetlab` has it as a hidden command.
+    let line = line.replace("fleetlab-controller ", "fleetlab controller ");
     let line = VARIABLES
         .iter()
-        .fold(line.to_owned(), |line, (name, value)| {
-            line.replace(name, value)
-        });
+        .fold(line, |line, (name, value)| line.replace(name, value));
     let words = shlex::Shlex::new(&line);
     words
         .take_while(|word| !word.starts_with(['>', '|']))
@@ -91,18 +97,28 @@ impl Reader {
     fn follow(page: &str, sandbox: Sandbox) -> Self {
         let here = sandbox.path().to_owned();
         let mut reader = Self { sandbox, here };
-        for block in blocks(Path::new(page)) {
+        let blocks = blocks(Path::new(page));
+        let has_command = blocks.iter().any(|block| COMMAND.is_match(&block.text));
+        assert!(has_command, "{page} has no command");
+        for block in blocks {
             if let Some(found) = FILE.captures(&block.lead) {
                 reader.save(&found[2], &block.text, found[1].ends_with("of"));
             } else if block.language == "console" {
                 for exchange in format!("\n{}", block.text).split("\n$ ").skip(1) {
                     let (command, answer) = exchange.split_once('\n').unwrap_or((exchange, ""));
-                    assert_reads_as(&reader.run(command), answer, command);
+                    let code = i32::from(answer.contains('✗'));
+                    assert_reads_as(&reader.run(command, code), answer, command);
+                    for line in answer.lines() {
+                        if let Some(again) = line.trim().strip_prefix("rerun: ") {
+                            let printed = reader.run(again, 1);
+                            assert!(printed.contains(line), "{again}\n{printed}");
+                        }
+                    }
                 }
             } else {
                 COMMAND
                     .captures_iter(&block.text)
-                    .for_each(|found| drop(reader.run(&found[1])));
+                    .for_each(|found| drop(reader.run(&found[1], 0)));
             }
         }
         reader
@@ -119,7 +135,8 @@ impl Reader {
         fs::write(path, before + text).unwrap();
     }
 
-    fn run(&mut self, line: &str) -> String {
+    /// What a command prints. It must exit with `code`.
+    fn run(&mut self, line: &str, code: i32) -> String {
         let words = words(line);
         match Vec::from_iter(words.iter().map(String::as_str))[..] {
             ["cd", folder] => self.here.push(folder),
@@ -137,8 +154,7 @@ impl Reader {
                     .output()
                     .unwrap();
                 let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-                let expected = i32::from(printed.contains("\n✗ "));
-                assert_eq!(output.status.code(), Some(expected), "{line}\n{printed}");
+                assert_eq!(output.status.code(), Some(code), "{line}\n{printed}");
                 return printed;
             }
             _ => panic!("this test cannot run `{line}`"),
@@ -231,6 +247,33 @@ fn the_renderers_commands_run() {
         );
     let reader = Reader::follow("docs/helm.md", sandbox);
     Reader::follow("docs/kustomize.md", reader.sandbox);
+}
+
+#[test]
+fn the_controllers_manifests_are_printed() {
+    Reader::follow("docs/controller.md", Sandbox::new());
+}
+
+#[test]
+fn each_of_the_five_problems_fails_as_the_readme_says() {
+    let row = pattern(r"\]\((features/[^)]+)\) \| `--as ([^`]+)`");
+    let readme = include_str!("../../README.md");
+    assert_eq!(row.find_iter(readme).count(), 5);
+    let steps = Steps::default();
+    for found in row.captures_iter(readme) {
+        let profile: Profile = found[2].parse().unwrap();
+        let suite = suite(&Path::new(ROOT).join(&found[1]), &steps);
+        // Only these can fail, and running the others takes time.
+        let mut tagged = suite.cases.iter().filter(|case| {
+            let tags = &case.scenario.tags;
+            tags.iter().any(|tag| tag.starts_with(runner::FAILS_WITH))
+        });
+        let one_fails = tagged.any(|case| {
+            let outcome = runner::run(case, &profile, &Options::default());
+            matches!(outcome.verdict, Verdict::Failed(_))
+        });
+        assert!(one_fails, "{} passes as {profile}", &found[1]);
+    }
 }
 
 #[test]

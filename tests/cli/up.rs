@@ -6,6 +6,7 @@ use std::process::Stdio;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 
+use crate::previews;
 use crate::sandbox::{Running, SHOP, Sandbox};
 
 /// Returns once it serves, with what it has said until then.
@@ -48,6 +49,25 @@ async fn a_failed_scenario_is_served_as_it_was_left() {
         let maps = kube::Api::<ConfigMap>::namespaced(config.try_into().unwrap(), "shop");
         assert_eq!(maps.get_opt("page").await.unwrap().is_some(), is_deployed);
     }
+}
+
+#[test]
+fn the_scenario_that_its_page_names_is_served() {
+    let mut page = include_str!("../../docs/up.md").lines();
+    let place = page.find_map(|line| line.strip_prefix("fleetlab up "));
+    let place = format!("{}/{}", env!("CARGO_MANIFEST_DIR"), place.unwrap());
+    let sandbox = Sandbox::new();
+    let (_up, said) = serve(&sandbox, &["up", &place]);
+    assert!(said.contains('✓'), "{said}");
+    assert!(sandbox.read("fleetlab.kubeconfig").contains("prod"));
+}
+
+#[test]
+fn with_no_scenario_the_projects_fleet_is_served() {
+    let project = previews::shop();
+    let (_up, said) = serve(&project, &["up"]);
+    assert!(said.contains("✓ The fleet of this project"), "{said}");
+    assert!(project.read("fleetlab.kubeconfig").contains("c-x7k2q"));
 }
 
 #[test]
