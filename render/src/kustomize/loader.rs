@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use bytes::Bytes;
-use fleetlab_manifest::yaml::{self, Dialect, MAX_DEPTH, Node};
+use fleetlab_manifest::yaml::{self, Dialect, MAX_DEPTH, MAX_NODES, Node};
 
 use super::kinds::Kinds;
 use super::resource::Resource;
@@ -62,15 +62,34 @@ pub struct File {
 
 impl File {
     pub fn documents(&self) -> Outcome<Vec<Node>> {
-        Dialect::Kustomize
-            .parse_nodes(&self.bytes)
-            .map_err(|error| Problem::syntax(&self.path, error))
+        parse_documents(&self.bytes).map_err(|error| Problem::syntax(&self.path, error))
     }
 
     /// The first document, read as settings are and not as resources: `yes` is a boolean.
     pub fn settings(&self) -> Outcome<Node> {
-        yaml::parse_node(&self.bytes).map_err(|error| Problem::syntax(&self.path, error))
+        let syntax = |error| Problem::syntax(&self.path, error);
+        if is_crowded(&self.bytes) {
+            yaml::parse(&self.bytes).map_err(syntax)?;
+        }
+        yaml::parse_node(&self.bytes).map_err(syntax)
     }
+}
+
+/// Every document of a text, read as resources are.
+pub fn parse_documents(text: &[u8]) -> Result<Vec<Node>, yaml::Error> {
+    if is_crowded(text) {
+        Dialect::Kustomize.parse_all(text)?;
+    }
+    Dialect::Kustomize.parse_nodes(text)
+}
+
+/// Whether a text may be past the limit of nodes. Such a one is first read as bare values, which
+/// meet the same limit, and whose scalars take a third of the memory of those with positions.
+fn is_crowded(text: &[u8]) -> bool {
+    // One indicator can bring a key and a value.
+    const MOST_INDICATORS: usize = MAX_NODES / 2;
+    let count = |&indicator: &u8| memchr::memchr_iter(indicator, text).count();
+    text.len() > MOST_INDICATORS && b",-:?[{".iter().map(count).sum::<usize>() > MOST_INDICATORS
 }
 
 impl Folder<'_> {

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use fleetlab_manifest::yaml::{self, Dialect, Kind, Node, Style};
+use fleetlab_manifest::yaml::{self, Kind, Node, Style};
 use serde_json::Value;
 
 use crate::kustomize::generate::escape_like_go;
+use crate::kustomize::loader::parse_documents;
 use crate::kustomize::tree::Tree;
 
 type Count = Result<usize, String>;
 
 /// Edits the document in `text`, and returns the count of fields that `edit` gives.
 pub fn edit(text: &mut String, edit: &mut dyn FnMut(&mut Tree) -> Count) -> Count {
-    let documents = Dialect::Kustomize.parse_nodes(text.as_bytes());
+    let documents = parse_documents(text.as_bytes());
     let documents = documents.map_err(|error| format!("the text inside is not YAML: {error}"))?;
     let Some(node) = documents.first().filter(|node| node.text().is_none()) else {
         return Ok(0);

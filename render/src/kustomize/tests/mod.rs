@@ -226,6 +226,24 @@ fn the_deepest_object_that_yaml_allows_can_be_patched() {
 }
 
 #[test]
+fn a_long_list_is_refused_only_for_its_nodes() {
+    let build_with = |list: String| {
+        let object = format!("kind: Thing\nmetadata: {{name: a}}\nlist: {list}");
+        let files = files(&[
+            ("kustomization.yaml", "resources: [object.yaml]"),
+            ("object.yaml", &object),
+        ]);
+        build(&files, ".", PRINTED).map_err(|error| error.to_string())
+    };
+    let items = "a,".repeat(yaml::MAX_NODES);
+    assert_eq!(
+        build_with(format!("[{items}]")).unwrap_err(),
+        "object.yaml:3: past the limit of 1000000 nodes in all"
+    );
+    assert!(build_with(format!("['{items}']")).is_ok());
+}
+
+#[test]
 fn bases_that_multiply_are_refused() {
     let mut files = files(&[
         ("kustomization.yaml", "resources: [l0]"),
