@@ -3,7 +3,7 @@
 mod json;
 mod strategic;
 
-use fleetlab_manifest::yaml::{Kind, Node};
+use fleetlab_manifest::yaml::{Budget, Kind, Node};
 use serde::Deserialize;
 
 use super::loader::{Context, File, Folder, inside_text, is_inline};
@@ -113,6 +113,8 @@ impl Patch {
 impl Content {
     fn of(file: &File, folder: &Folder) -> Outcome<Self> {
         if file.bytes.starts_with(b"[") {
+            let counted = Budget::default().spend_on_json(&file.bytes);
+            counted.map_err(|message| Problem::from(message).at(&file.path, None))?;
             let operations = serde_json::from_slice(&file.bytes).map_err(|error| {
                 let message = format!("a patch that starts with `[` must be JSON: {error}");
                 Problem::from(message).at(&file.path, Some(error.line()))

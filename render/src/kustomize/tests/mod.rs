@@ -244,6 +244,22 @@ fn a_long_list_is_refused_only_for_its_nodes() {
 }
 
 #[test]
+fn a_json_patch_has_the_limit_of_nodes_too() {
+    let patch = format!("[{}{{}}]", r#"{"a":1},"#.repeat(yaml::MAX_NODES / 5));
+    let files = files(&[
+        (
+            "kustomization.yaml",
+            "patches: [{path: a.json, target: {}}]",
+        ),
+        ("a.json", &patch),
+    ]);
+    assert_eq!(
+        refusal(&files),
+        "a.json: past the limit of 1000000 nodes in all"
+    );
+}
+
+#[test]
 fn bases_that_multiply_are_refused() {
     let mut files = files(&[
         ("kustomization.yaml", "resources: [l0]"),
