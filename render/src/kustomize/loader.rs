@@ -168,8 +168,8 @@ pub fn is_inline(entry: &str) -> bool {
 pub fn refuse_remote(name: &str) -> Outcome {
     let hosted = ["git@", "git::", "github.com/", "github.com:"];
     if name.contains("://") || hosted.iter().any(|prefix| name.starts_with(prefix)) {
-        // A URL may carry a password.
-        let place = name.split_once('@').map_or(name, |(_, place)| place);
+        // A URL may carry a password, and that an `@` of its own.
+        let place = name.rsplit_once('@').map_or(name, |(_, place)| place);
         return Err(Problem::from(format!(
             "`{place}` is remote, and nothing is fetched: copy it into the repository, \
              for instance with `kustomize localize`"

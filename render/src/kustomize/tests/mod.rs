@@ -194,7 +194,7 @@ fn unrestricted_loading_reaches_outside_the_folder() {
 #[test]
 fn a_remote_entry_is_refused_without_its_password() {
     for field in ["resources", "components", "patchesStrategicMerge"] {
-        let text = format!("{field}: ['https://user:hunter2@git.test/app//base?ref=v1']");
+        let text = format!("{field}: ['https://user:hunter@2@git.test/app//base?ref=v1']");
         let message = refusal(&files(&[("kustomization.yaml", &text)]));
         assert!(
             message.starts_with("kustomization.yaml:1: `git.test/app//base?ref=v1` is remote"),
