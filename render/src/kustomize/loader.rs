@@ -34,10 +34,14 @@ impl Context<'_> {
     }
 
     /// Accounts for a copy of `tree` that goes `depth` levels into an object.
-    pub fn copy(&self, tree: &Tree, depth: usize) -> Result<Tree, String> {
+    pub fn afford(&self, tree: &Tree, depth: usize) -> Result<(), String> {
         let (size, height) = tree.measure();
         refuse_depth(depth + height)?;
-        self.spend(size).map(|()| tree.clone())
+        self.spend(size)
+    }
+
+    pub fn copy(&self, tree: &Tree, depth: usize) -> Result<Tree, String> {
+        self.afford(tree, depth).map(|()| tree.clone())
     }
 }
 
@@ -61,6 +65,14 @@ pub struct File {
 }
 
 impl File {
+    /// A text that is written in place of a file's name.
+    pub fn inline(text: &str) -> Self {
+        Self {
+            path: String::new(),
+            bytes: Bytes::copy_from_slice(text.as_bytes()),
+        }
+    }
+
     pub fn documents(&self) -> Outcome<Vec<Node>> {
         parse_documents(&self.bytes).map_err(|error| Problem::syntax(&self.path, error))
     }
@@ -139,13 +151,8 @@ impl Folder<'_> {
         Resource::of_documents(file.documents()?, &self.context.kinds, &file.path)
     }
 
-    /// The objects of a text that is written in place of a file's name.
     pub fn inline_resources(&self, text: &str) -> Outcome<Vec<Resource>> {
-        let file = File {
-            path: String::new(),
-            bytes: Bytes::copy_from_slice(text.as_bytes()),
-        };
-        self.resources(&file).map_err(inside_text)
+        self.resources(&File::inline(text)).map_err(inside_text)
     }
 }
 

@@ -62,7 +62,7 @@ fn apply(operation: &Value, object: &mut Value, context: &Context) -> Result<(),
     }
     let inserts = matches!(name, "add" | "copy" | "move");
     let path = standard_pointer(object, path, inserts)?;
-    context.copy(&value.clone().into(), path.matches('/').count())?;
+    context.afford(&value.clone().into(), path.matches('/').count())?;
     let is_missing_key = object.pointer(&path).is_none() && read(object, &path).is_some();
     let name = match name {
         "test" if is_missing_key && value.is_null() => return Ok(()),

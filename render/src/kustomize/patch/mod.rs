@@ -98,13 +98,7 @@ impl Patch {
         match (inline, self.path.as_str()) {
             ("", "") => Err("a patch needs `patch` or `path`".into()),
             ("", path) => Content::of(&folder.read(path)?, folder),
-            (text, "") => {
-                let file = File {
-                    path: String::new(),
-                    bytes: text.to_owned().into(),
-                };
-                Content::of(&file, folder).map_err(inside_text)
-            }
+            (text, "") => Content::of(&File::inline(text), folder).map_err(inside_text),
             _ => Err("a patch takes `patch` or `path`, not both".into()),
         }
     }
