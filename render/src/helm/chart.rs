@@ -49,24 +49,20 @@ pub(super) struct Source {
 impl Chart {
     /// Loads the files of a chart's folder, all of them: see [`without_ignored`](super::without_ignored).
     pub fn load(files: &Files) -> Result<Self, Error> {
-        Ok(Self(Arc::new(Loaded::new(
-            files,
-            0,
-            &mut { MAX_CHART_BYTES },
-            &mut Budget::default(),
-        )?)))
+        Self::load_within(files, MAX_CHART_BYTES)
     }
 
     /// Loads a `.tgz`.
     pub fn from_archive(archive: &[u8]) -> Result<Self, Error> {
         let mut allowance = MAX_CHART_BYTES;
         let files = unpack_within(archive, &mut allowance)?;
-        Ok(Self(Arc::new(Loaded::new(
-            &files,
-            0,
-            &mut allowance,
-            &mut Budget::default(),
-        )?)))
+        Self::load_within(&files, allowance)
+    }
+
+    /// Loads files whose archives may unpack to `allowance` bytes.
+    fn load_within(files: &Files, mut allowance: u64) -> Result<Self, Error> {
+        let loaded = Loaded::new(files, 0, &mut allowance, &mut Budget::default())?;
+        Ok(Self(Arc::new(loaded)))
     }
 
     /// Its `Chart.yaml`.

@@ -180,10 +180,10 @@ impl<'a> Printer<'_, 'a> {
         if go_syntax {
             self.out
                 .push_str(value.type_name().replace('*', "&").replace("uint8", "byte"));
-            (open, close) = match value {
-                Value::List(list) if list.is_nil() => ("(nil", ")"),
-                Value::Map(map) if map.is_nil() => ("(nil", ")"),
-                _ => ("{", "}"),
+            (open, close) = if value.holds_nil() {
+                ("(nil", ")")
+            } else {
+                ("{", "}")
             };
         }
         self.out.push_str(open);

@@ -109,15 +109,10 @@ fn incompatible<T>(a: Value<'_>, b: Value<'_>) -> Result<T> {
 }
 
 fn equals<'a>(heap: &'a Heap, a: Value<'a>, b: Value<'a>) -> Result<bool> {
-    let is_nil = |value| match value {
-        Value::List(list) => list.is_nil(),
-        Value::Map(map) => map.is_nil(),
-        other => other.is_nil(),
-    };
     match (a, b) {
         (Value::Int(a, _), Value::Int(b, _)) => Ok(a == b),
         (Value::Str(_), Value::Str(_)) => a.deep_equal(b, heap, 0),
-        (Value::Nil, other) | (other, Value::Nil) => Ok(is_nil(other)),
+        (Value::Nil, other) | (other, Value::Nil) => Ok(other.holds_nil()),
         _ if a.kind_name() != b.kind_name() && (is_basic(a) || is_basic(b)) => incompatible(a, b),
         _ if a.kind_name() != b.kind_name() => {
             fail!(
@@ -126,7 +121,7 @@ fn equals<'a>(heap: &'a Heap, a: Value<'a>, b: Value<'a>) -> Result<bool> {
                 b.type_name()
             )
         }
-        _ if is_nil(a) || is_nil(b) => Ok(is_nil(a) == is_nil(b)),
+        _ if a.holds_nil() || b.holds_nil() => Ok(a.holds_nil() == b.holds_nil()),
         (Value::Record(a), Value::Record(b)) if a.name.starts_with('*') => Ok(std::ptr::eq(a, b)),
         (Value::List(_) | Value::Map(_) | Value::Bytes(_) | Value::Pairs(_), _) => {
             fail!(

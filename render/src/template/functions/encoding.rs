@@ -44,6 +44,11 @@ fn is_line_break(byte: &u8) -> bool {
     matches!(byte, b'\r' | b'\n')
 }
 
+fn joined(lines: &[u8]) -> Vec<u8> {
+    let kept = lines.iter().filter(|byte| !is_line_break(byte));
+    kept.copied().collect()
+}
+
 /// Decodes whole blocks, with padding only at the end. The error is the offset that Go blames.
 fn decode(encoding: &Encoding, block: usize, text: &[u8]) -> std::result::Result<Vec<u8>, usize> {
     let mut lenient = encoding.specification();
@@ -82,12 +87,7 @@ pub(super) fn decode_base64(text: &[u8]) -> Decoded {
     if let Ok(bytes) = BASE64_STANDARD.decode(text) {
         return Ok(bytes);
     }
-    let joined: Vec<u8> = text
-        .iter()
-        .copied()
-        .filter(|byte| !is_line_break(byte))
-        .collect();
-    decode(&BASE64, 4, &joined).map_err(|at| {
+    decode(&BASE64, 4, &joined(text)).map_err(|at| {
         let mut offsets = (0..).zip(text).filter(|(_, byte)| !is_line_break(byte));
         format!(
             "illegal base64 data at input byte {}",
@@ -97,10 +97,6 @@ pub(super) fn decode_base64(text: &[u8]) -> Decoded {
 }
 
 fn decode_base32(text: &[u8]) -> Decoded {
-    let joined: Vec<u8> = text
-        .iter()
-        .copied()
-        .filter(|byte| !is_line_break(byte))
-        .collect();
-    decode(&BASE32, 8, &joined).map_err(|at| format!("illegal base32 data at input byte {at}"))
+    decode(&BASE32, 8, &joined(text))
+        .map_err(|at| format!("illegal base32 data at input byte {at}"))
 }

@@ -22,14 +22,6 @@ pub(super) fn to_toml<'a>(m: &mut Machine<'a>, value: Value<'a>) -> Result<Value
     })
 }
 
-fn is_left_out(value: Value<'_>) -> bool {
-    match value {
-        Value::List(list) => list.is_nil(),
-        Value::Map(map) => map.is_nil(),
-        other => other.is_nil(),
-    }
-}
-
 fn is_table(value: Value<'_>) -> bool {
     matches!(value, Value::Map(_))
         || matches!(value, Value::Record(record) if record.text().is_none())
@@ -49,7 +41,7 @@ fn members(table: Value<'_>) -> Result<Vec<(&[u8], Value<'_>)>> {
             .collect(),
         _ => table.as_map().map(Map::entries).unwrap_or_default(),
     };
-    members.retain(|&(_, value)| !is_left_out(value));
+    members.retain(|&(_, value)| !value.holds_nil());
     members.sort_by_cached_key(|&(_, value)| is_table(value) || is_table_array(value));
     Ok(members)
 }

@@ -36,7 +36,7 @@ impl<'s> Parser<'s> {
         let token = match (word, rest.chars().next()) {
             (_, None) => return self.error("unclosed action"),
             ([], Some(other)) => format!("{:?}", other.to_string()),
-            _ if word == b"." || KEYWORDS.iter().any(|keyword| keyword.as_bytes() == word) => {
+            _ if word == b"." || is_keyword(word) => {
                 format!("<{}>", word.as_bstr())
             }
             _ => format!("{:?}", word.as_bstr()),
@@ -348,7 +348,7 @@ impl<'s> Parser<'s> {
                     function,
                     arguments,
                 },
-                None if name.is_empty() || KEYWORDS.iter().any(|word| word.as_bytes() == name) => {
+                None if name.is_empty() || is_keyword(name) => {
                     self.at -= name.len();
                     return Err(self.unexpected(context));
                 }
@@ -358,6 +358,10 @@ impl<'s> Parser<'s> {
             },
         })
     }
+}
+
+fn is_keyword(word: &[u8]) -> bool {
+    KEYWORDS.iter().any(|keyword| keyword.as_bytes() == word)
 }
 
 fn is_constant(kind: Kind) -> bool {

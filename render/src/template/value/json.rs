@@ -71,9 +71,7 @@ impl<'a> Value<'a> {
     /// What Go would marshal in place of the value: nil, a bool, a number, a string, a list or a map.
     pub fn marshalled(self, heap: &'a Heap) -> Result<Self> {
         Ok(match self {
-            Self::Absent => Self::Nil,
-            Self::List(list) if list.is_nil() => Self::Nil,
-            Self::Map(map) if map.is_nil() => Self::Nil,
+            _ if self.holds_nil() => Self::Nil,
             Self::Float(number) if !number.is_finite() => {
                 fail!("json: unsupported value: {}", format::display(heap, self)?)
             }

@@ -76,6 +76,15 @@ impl<'a> Value<'a> {
         matches!(self, Self::Absent | Self::Nil)
     }
 
+    /// Whether it is nil, or a list or a map that is.
+    pub fn holds_nil(self) -> bool {
+        match self {
+            Self::List(list) => list.is_nil(),
+            Self::Map(map) => map.is_nil(),
+            other => other.is_nil(),
+        }
+    }
+
     /// Whether `if` takes it for true, which is also whether Sprig takes it for not empty.
     pub fn is_true(self) -> bool {
         match self {
