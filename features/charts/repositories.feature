@@ -69,6 +69,17 @@ Feature: Charts from a chart repository
         data: {chart: 1.1.0}
         """
 
+    @fails-with:failed-sync-not-retried
+    Scenario: The end of the outage is reported even if the first report fails
+      Given host "charts.test" becomes unreachable
+      And I deploy repository "shop" to cluster "dev"
+      And the next write to GitRepo "shop" fails with 500
+      When host "charts.test" becomes reachable
+      Then GitRepo "shop" has:
+        """
+        status: {gitJobStatus: Current}
+        """
+
     @e2e
     Scenario: A chart can come from an OCI registry
       Given the chart "scenarios/web" is published to "oci://registry.test/charts" as version "3.0.0"

@@ -42,6 +42,24 @@ Feature: Losing contact never uninstalls anything
     Then Bundle "kiosk" is Ready on cluster "oslo"
     And on cluster "oslo", nothing was deleted
 
+  @fails-with:deleted-cluster-uninstalls
+  Scenario: The Cluster is registered again, and gets its labels only later
+    Given I patch GitRepo "kiosk" with:
+      """
+      spec: {targets: [{clusterSelector: {matchLabels: {country: "no"}}}]}
+      """
+    And I delete Cluster "oslo"
+    When I apply:
+      """
+      apiVersion: fleet.cattle.io/v1alpha1
+      kind: Cluster
+      metadata: {name: oslo, namespace: fleet-default}
+      """
+    And the agent on cluster "oslo" restarts
+    And I label Cluster "oslo" with "country=no"
+    Then Bundle "kiosk" is Ready on cluster "oslo"
+    And on cluster "oslo", nothing was deleted
+
   Scenario: A bundle that really was removed meanwhile is uninstalled, even by a new agent that never saw it
     Given repository "screen" has the files of "scenarios/releases/kiosk-chart"
     And I deploy repository "screen" to every cluster

@@ -174,5 +174,6 @@ Feature: What removing a bundle deletes, and what it leaves
         metadata: {name: takings, namespace: store}
         """
       And the next write to Bundle "kiosk-app" fails with 500
+      And cluster "oslo" is offline for 20 seconds after the next write to Deployment "store/till" on cluster "oslo"
       When I move "." to "app" in repository "kiosk"
       Then on cluster "oslo", ConfigMap "store/takings" exists

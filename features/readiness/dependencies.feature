@@ -50,6 +50,23 @@ Feature: Bundles that wait for other bundles
       data: {currency: EUR}
       """
 
+  Scenario: It waits for the dependency's change even if that is slow to be written
+    Given I deploy repository "shop" to cluster "oslo"
+    And on cluster "oslo", pods of image "registry.test/till:2" crash
+    And the next write to BundleDeployment "cluster-fleet-default-oslo-843f6258bd18/shop-backend" fails with 500
+    When I replace "till:1" with "till:2" in the file "backend/till.yaml" of repository "shop"
+    And I replace "EUR" with "NOK" in the file "front/values.yaml" of repository "shop"
+    Then on cluster "oslo", release "default/shop-front" is at revision 1
+
+  Scenario: It waits for a dependency whose folder is read after its own
+    Given I move "front" to "app" in repository "shop"
+    And I deploy repository "shop" to cluster "oslo"
+    And on cluster "oslo", pods of image "registry.test/till:2" crash
+    And the next write to Bundle "shop-backend" fails with 500
+    When I replace "till:1" with "till:2" in the file "backend/till.yaml" of repository "shop"
+    And I replace "EUR" with "NOK" in the file "app/values.yaml" of repository "shop"
+    Then on cluster "oslo", release "default/shop-app" is at revision 1
+
   # rancher/fleet#2552
   Scenario: A dependency that has drifted blocks too, unless acceptedStates allows it
     Given I deploy repository "shop" to cluster "oslo"

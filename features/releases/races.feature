@@ -1,6 +1,6 @@
-Feature: A kill at the worst moment
+Feature: A fault at the worst moment
 
-  Each of these was found by chaos, and takes one fault at one write.
+  Each of these was found by a hunt, and takes a fault at one particular write.
 
   Background:
     Given the clusters:
@@ -22,6 +22,57 @@ Feature: A kill at the worst moment
     Then on cluster "oslo", Secret "sh.helm.release.v1.kiosk.v3" has the label "status=deployed"
     And Bundle "kiosk" is Ready on cluster "oslo"
 
+  Scenario: A correction of drift that is cut off at its last write is reported all the same
+    Given repository "kiosk" has the file "fleet.yaml":
+      """
+      correctDrift: {enabled: true}
+      """
+    And I deploy repository "kiosk" to cluster "oslo"
+    And cluster "oslo" is down for 20 seconds after the next write to Secret "default/sh.helm.release.v1.kiosk.v1" on cluster "oslo"
+    When on cluster "oslo", I patch Deployment "till" with:
+      """
+      spec: {replicas: 7}
+      """
+    Then barring faults, on cluster "oslo", BundleDeployment "kiosk" has:
+      """
+      status: {release: "default/kiosk:2"}
+      """
+
+  @fails-with:failed-upgrade-forgotten
+  Scenario: A kept object is reported as extra even if the upgrade that dropped it took two attempts
+    Given repository "kiosk" has the file "takings.yaml":
+      """
+      apiVersion: v1
+      kind: ConfigMap
+      metadata:
+        name: takings
+        annotations: {helm.sh/resource-policy: keep}
+      """
+    And I deploy repository "kiosk" to cluster "oslo"
+    And the agent on cluster "oslo" dies after its next write to Secret "sh.helm.release.v1.kiosk.v2"
+    When I remove "takings.yaml" from repository "kiosk"
+    Then Bundle "kiosk" reports "configmap.v1 default/takings extra"
+
+  @fails-with:failed-upgrade-forgotten
+  Scenario: A revert that is cut short still removes what the bad commit added
+    Given repository "kiosk" has the file "fleet.yaml":
+      """
+      helm: {timeoutSeconds: 5}
+      """
+    And on cluster "oslo", pods of image "registry.test/till:2" crash
+    And I deploy repository "kiosk" to cluster "oslo"
+    And I replace "till:1" with "till:2" in the file "till.yaml" of repository "kiosk"
+    And I commit the file "loyalty.yaml" to repository "kiosk":
+      """
+      apiVersion: v1
+      kind: ConfigMap
+      metadata: {name: loyalty}
+      """
+    And the agent on cluster "oslo" dies after its next write to Deployment "till"
+    When I replace "till:2" with "till:1" in the file "till.yaml" of repository "kiosk"
+    And I remove "loyalty.yaml" from repository "kiosk"
+    Then on cluster "oslo", ConfigMap "loyalty" does not exist
+
   Rule: A failed atomic release deletes what it made and nothing else, in however many attempts
 
     Background:
@@ -37,6 +88,12 @@ Feature: A kill at the worst moment
       And the agent on cluster "oslo" dies after its next write to Deployment "till"
       When I deploy repository "kiosk" to cluster "oslo"
       Then on cluster "oslo", Deployment "till" does not exist
+
+    Scenario: A failure that could not be recorded leaves no pending revision
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And on cluster "oslo", the 2nd write to Secret "sh.helm.release.v1.kiosk.v2" fails with 500
+      When I replace "till:1" with "till:2" in the file "till.yaml" of repository "kiosk"
+      Then Bundle "kiosk" reports "has been rolled back"
 
     @fails-with:atomic-deletes-adopted
     Scenario: What an interrupted upgrade had adopted is not deleted by the rollback

@@ -123,7 +123,7 @@ Feature: Every bundle is a Helm release
         """
       And I deploy repository "kiosk" to cluster "oslo"
       When on cluster "oslo", I delete Namespace "store"
-      Then Bundle "kiosk" is Modified on cluster "oslo"
+      Then barring faults, Bundle "kiosk" is Modified on cluster "oslo"
       When I label Bundle "kiosk" with "reviewed=today"
       Then Bundle "kiosk" is Ready on cluster "oslo"
       And on cluster "oslo", release "store/kiosk" is at revision 1

@@ -133,6 +133,15 @@ Feature: The life of a copied ConfigMap or Secret
       Then Bundle "kiosk" does not exist
       And on cluster "oslo", Secret "store/locale" exists
 
+    Scenario: It does so even if the reply to the last deletion of a record is lost
+      Given I patch GitRepo "kiosk" with:
+        """
+        spec: {keepResources: true}
+        """
+      And on cluster "oslo", the next write to Secret "store/sh.helm.release.v1.kiosk.v2" loses its reply
+      When I delete GitRepo "kiosk"
+      Then on cluster "oslo", Secret "store/locale" exists
+
   Rule: A copy replaces nothing but a copy
 
     @fails-with:copy-overwrites-foreign

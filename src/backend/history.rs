@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use base64::prelude::*;
+use fleetlab_controller::agent::RELEASE_NAME;
 use fleetlab_controller::api::names::SYSTEM_NAMESPACE;
 use fleetlab_manifest::object::{self, ObjectId};
 use fleetlab_sim::{Change, Verb};
@@ -79,7 +80,7 @@ impl History {
     /// Notes a deletion.
     pub fn deleted(&mut self, cluster: &str, last: &Value) {
         let is_deployed = object::label(last, "objectset.rio.cattle.io/hash").is_some()
-            && object::annotation(last, "meta.helm.sh/release-name").is_some();
+            && object::annotation(last, RELEASE_NAME).is_some();
         if is_deployed {
             self.undeployed
                 .entry(cluster.to_owned())

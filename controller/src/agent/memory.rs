@@ -30,8 +30,8 @@ pub struct Memory {
     pub wants_keeping: bool,
     pub has_copies: bool,
     pub has_namespace_keys: bool,
-    /// When the BundleDeployment was created.
-    pub wanted_since: Option<Timestamp>,
+    /// When the BundleDeployment was created, or before it is seen, when it was last released.
+    pub wanted_at: Option<Timestamp>,
     /// Whether nothing is left to deploy for the BundleDeployment as it was last seen.
     pub is_done: bool,
 }
@@ -68,14 +68,16 @@ impl Installed {
     pub async fn new(
         pass: &Pass<'_>,
         helm: &Helm<'_>,
-        history: &History,
+        history: &mut History,
         objects: Vec<Declared>,
         earlier: Option<Monitor>,
         stamp: Stamp,
         content: Option<Rc<Content>>,
     ) -> Result<Self> {
+        helm.supersede(history).await?;
         let record = history.deployed().context("release: not found")?;
-        let previous = helm.objects_of(history.before(record)).await?;
+        let before = history.before(record, &pass.agent.env.profile);
+        let previous = helm.objects_of(before).await?;
         let monitor =
             Monitor::new(&pass.agent.cluster, pass.bundle, objects, previous, earlier).await;
         Ok(Self {

@@ -40,11 +40,11 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
 
 pub use health::unreadiness;
-pub use helm::release_values;
+pub use helm::{RELEASE_NAME, release_values};
 
 use crate::api::BundleDeployment;
 use crate::api::names::{self, label};
-use crate::runtime::{Backoff, Cache, Change, Environment, Key, Kube, Queue, Scope};
+use crate::runtime::{Backoff, Cache, Change, Environment, Key, Kube, Queue, Reply, Scope};
 use cluster::Cluster;
 use memory::Memory;
 
@@ -103,7 +103,7 @@ pub async fn run(
         Box::pin(
             agent
                 .deployments
-                .follow(&agent.management, scope, |change| agent.hear(&change)),
+                .follow(&agent.management, scope, |change| agent.notice(&change)),
         ),
         Box::pin(agent.cluster.keep_current(&wake)),
         Box::pin(agent.work()),
@@ -130,11 +130,10 @@ struct Agent {
 }
 
 impl Agent {
-    /// A status that the watch brings is that of a write whose reply was lost, and may be out of date.
-    fn hear(&self, change: &Change<BundleDeployment>) {
-        self.notice(change);
-        if matches!(change, Change::Changed { old, new } if old.status != new.status) {
-            self.wake(&Bundle::of(change.object()));
+    /// Takes in the reply to a write of a BundleDeployment's status.
+    fn wrote(&self, reply: Reply) {
+        if let Some(change) = self.deployments.record(&reply) {
+            self.notice(&change);
         }
     }
 
@@ -186,14 +185,16 @@ impl Agent {
             tokio::time::sleep(backoff.next_delay()).await;
         };
         let mut memories = self.memories.borrow_mut();
-        for (release, origin) in releases {
+        for (release, origin, made_at) in releases {
             if origin.agent_namespace == self.config.agent_namespace && !origin.bundle.is_empty() {
                 let workspace = origin
                     .bundle_namespace
                     .as_ref()
                     .unwrap_or(&self.config.cluster.namespace);
                 let bundle = Bundle(Rc::new(Key::new(workspace, origin.bundle)));
-                memories.entry(bundle).or_default().releases.insert(release);
+                let memory = memories.entry(bundle).or_default();
+                memory.releases.insert(release);
+                memory.wanted_at = memory.wanted_at.max(made_at);
             }
         }
     }

@@ -12,7 +12,7 @@ use super::setback::Setback;
 use super::values_from::{self, ValuesFrom};
 use super::{Agent, Bundle, deploy, removal};
 use crate::api::{BundleDeployment, BundleDeploymentStatus};
-use crate::runtime::{Kube, Next, Reply};
+use crate::runtime::{Kind as _, Kube, Next, Reply};
 
 /// The agent at work on one bundle.
 pub struct Pass<'a> {
@@ -80,7 +80,7 @@ impl Pass<'_> {
 
     async fn tend(&self, deployment: &BundleDeployment, memory: &mut Memory) -> Result<Next> {
         let spec = &deployment.spec;
-        memory.wanted_since = deployment.metadata.creation_timestamp;
+        memory.wanted_at = deployment.metadata.creation_timestamp;
         if memory.wants_keeping != spec.staged_options.keep_resources {
             Box::pin(removal::note_keeping(self, memory, !memory.wants_keeping)).await?;
         }
@@ -154,14 +154,15 @@ impl Pass<'_> {
             &deployment.spec.staged_deployment_id,
         );
         let key = deployment.metadata.key();
-        let reply = self
-            .management
-            .of::<BundleDeployment>(&key)
-            .change_status(&deployment.status, &status)
+        let wrote = |reply| self.agent.wrote(reply);
+        (self.management)
+            .catch_up(|kind| (kind == BundleDeployment::RESOURCE).then_some(wrote))
             .await?;
-        if let Some(change) = reply.and_then(|reply| self.agent.deployments.record(&reply)) {
-            self.agent.notice(&change);
-        }
+        let stored = self.agent.deployments.get(&key);
+        let stored = stored.as_deref().unwrap_or(deployment);
+        let request = self.management.of::<BundleDeployment>(&key);
+        let reply = request.change_status(&stored.status, &status).await?;
+        reply.into_iter().for_each(wrote);
         Ok(())
     }
 }

@@ -80,7 +80,7 @@ impl Releasing<'_> {
         let installed = Installed::new(
             self.pass,
             self.helm,
-            &history,
+            &mut history,
             objects,
             earlier,
             self.stamp.clone(),
@@ -113,7 +113,7 @@ impl Releasing<'_> {
         };
         // A correction of drift that was cut short has the stamp of the revision in force.
         let is_pending = history.last()?.info.status.is_pending();
-        (is_wanted && !is_leaving && !is_pending && spoiled_by.is_none()).then_some(deployed)
+        (is_wanted && !is_leaving && !is_pending && spoiled_by.is_empty()).then_some(deployed)
     }
 
     /// An upgrade of another bundle's release would delete that bundle's objects.

@@ -18,7 +18,7 @@ use crate::api::{BundleDeployment, Secret};
 use crate::runtime::{ApiError, Key};
 
 /// How long the manager gets to fill the namespace of a Cluster that was registered anew.
-const GRACE: Duration = Duration::from_secs(30);
+const GRACE: Duration = Duration::from_mins(15);
 /// Fleet installs its agent as a bundle of this name and the cluster's, which must not remove itself.
 const AGENT_BUNDLE: &str = "fleet-agent";
 
@@ -78,7 +78,7 @@ async fn confirm_registration(pass: &Pass<'_>, memory: &Memory) -> Result<()> {
     let cluster = check_in::once(pass.agent, &pass.management).await?;
     ensure!(!cluster.is_deleting(), "the Cluster is being deleted");
     let registered = cluster.creation_timestamp.unwrap_or_default();
-    let was_wanted_by_it = memory.wanted_since.is_some_and(|since| since >= registered);
+    let was_wanted_by_it = memory.wanted_at.is_some_and(|time| time >= registered);
     ensure!(
         was_wanted_by_it || pass.agent.env.now() >= registered + GRACE,
         "the Cluster has just been registered"
@@ -94,7 +94,7 @@ pub async fn sweep(pass: &Pass<'_>, memory: &mut Memory, wanted: Option<&Key>) -
         .find(|release| Some(*release) != wanted)
         .cloned()
     {
-        retire(pass, release.clone(), wanted, memory.wants_keeping)
+        retire(pass, release.clone(), wanted, memory)
             .await
             .with_context(|| format!("failed to delete release {}", release.name))?;
         memory.releases.remove(&release);
@@ -113,11 +113,11 @@ async fn retire(
     pass: &Pass<'_>,
     release: Key,
     successor: Option<&Key>,
-    wants_keeping: bool,
+    memory: &mut Memory,
 ) -> Result<()> {
     let mut history = History::load(&pass.downstream, release).await?;
     let Some(origin) = history.last().map(|last| last.origin().clone()) else {
-        return if successor.is_none() {
+        return if successor.is_none() && memory.has_copies {
             copies::release(pass, None).await
         } else {
             Ok(())
@@ -136,10 +136,12 @@ async fn retire(
     let helm = Helm::new(pass, history.release.clone(), &options).await?;
     if origin.keep_resources
         || successor.is_none()
-            && (wants_keeping || is_keeping_noted(pass, &history).await?)
+            && (memory.wants_keeping || is_keeping_noted(pass, &history).await?)
             && !pass.has(Quirk::KeepResourcesNeedsRelease)
         || is_the_agent(pass)
     {
+        // A retry may find the records gone, and must not take the copies for leftovers.
+        memory.has_copies &= successor.is_some();
         if helm.release.name != origin.bundle && pass.has(Quirk::KeptReleaseRecordStays) {
             return Ok(());
         }

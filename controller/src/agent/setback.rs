@@ -7,7 +7,7 @@ use fleetlab_plan::quirk::{Profile, Quirk};
 
 use super::helm;
 use crate::api::BundleDeploymentStatus;
-use crate::runtime::{ApiError, Key, is_conflict};
+use crate::runtime::{Key, is_conflict};
 
 /// Part of the error of an upgrade that `atomic` undid.
 pub const ROLLED_BACK: &str = "has been rolled back";
@@ -127,14 +127,6 @@ impl Setback {
             );
         }
     }
-}
-
-/// Whether the API server was away, busy or in trouble, which says nothing of the request.
-pub fn is_outage(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(|error: &ApiError| {
-        error.code().is_none_or(|code| code == 429 || code >= 500)
-            && !error.to_string().contains("request is too large")
-    })
 }
 
 /// Whether the error is that of an upgrade that was undone, and would fail again.

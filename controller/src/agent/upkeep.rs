@@ -12,7 +12,7 @@ use super::memory::{Installed, Memory, State};
 use super::monitor::Monitor;
 use super::pass::Pass;
 use crate::api::{BundleDeployment, BundleDeploymentStatus};
-use crate::runtime::Next;
+use crate::runtime::{Next, may_pass};
 
 /// A new release that is ready within this time is reported once, not first as NotReady.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -87,6 +87,10 @@ impl Pass<'_> {
         status
             .conditions
             .set_outcome("Ready", trouble.as_deref(), now);
+        if corrected.as_ref().is_err_and(may_pass) {
+            // Only the records can tell how far the correction got.
+            (memory.state, memory.is_done) = (State::Failing, false);
+        }
         corrected
     }
 
@@ -138,7 +142,7 @@ impl Pass<'_> {
             *installed = Installed::new(
                 self,
                 &helm,
-                &history,
+                &mut history,
                 objects,
                 None,
                 installed.stamp.clone(),

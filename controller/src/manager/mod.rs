@@ -55,6 +55,7 @@ pub async fn run(client: kube::Client, env: Environment) {
         roll_ups: RefCell::default(),
         plans: RefCell::default(),
         checked: RefCell::default(),
+        order: RefCell::default(),
         targeted: RefCell::default(),
         uncounted: RefCell::default(),
     };
@@ -114,6 +115,7 @@ struct Manager {
     roll_ups: RefCell<BTreeSet<Task>>,
     plans: RefCell<BTreeMap<Key, bundle::Plan>>,
     checked: RefCell<BTreeMap<Key, bundle::Checked>>,
+    order: RefCell<bundle::Order>,
     /// The bundles that have been reconciled under the Policies and mappings as they now are.
     targeted: RefCell<BTreeSet<Key>>,
     /// The clusters whose deployments have changed without waking them.
@@ -123,6 +125,7 @@ struct Manager {
 impl Manager {
     async fn reconcile(&self, task: &Task) -> anyhow::Result<Next> {
         let kube = &self.kube.because(task);
+        self.catch_up(kube).await?;
         match task {
             Task::GitRepo(key) => Box::pin(self.reconcile_git_repo(kube, key)).await,
             Task::HelmOp(key) => Box::pin(self.reconcile_helm_op(kube, key)).await,

@@ -51,15 +51,15 @@ impl Manager {
         kube: &Kube,
         source_label: &str,
         source: &Key,
-        keeps: impl Fn(&str) -> bool,
+        keeps: impl Fn(&Bundle) -> bool,
     ) -> Result<bool, ApiError> {
         let mut unwanted = self.store.bundles_of(source_label, source);
-        unwanted.retain(|bundle| !keeps(&bundle.metadata.name));
+        unwanted.retain(|bundle| !keeps(bundle));
         for bundle in unwanted
             .iter()
             .filter(|bundle| !bundle.metadata.is_deleting())
         {
-            kube.of::<Bundle>(&bundle.key()).delete().await?;
+            self.wrote::<Bundle>(kube.of::<Bundle>(&bundle.key()).begin_deletion().await?);
         }
         Ok(!unwanted.is_empty())
     }

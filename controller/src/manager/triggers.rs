@@ -17,7 +17,9 @@ use crate::api::{
     Bundle, BundleDeployment, Cluster, ClusterGroup, ClusterRegistration, ClusterRegistrationToken,
     ConfigMap, GitRepo, HelmOp, Namespace, Project, Schedule, Secret,
 };
-use crate::runtime::{Cache, Change, Key, Kind, Metadata, Reply, Scope, Watch, WatchEvent};
+use crate::runtime::{
+    ApiError, Cache, Change, Key, Kind, Kube, Metadata, Reply, Resource, Scope, Watch, WatchEvent,
+};
 
 /// An agent may still be fetching content that its deployment has just moved on from.
 const CONTENT_GRACE: Duration = Duration::from_secs(2);
@@ -31,8 +33,8 @@ pub(super) trait Watched: Kind + Sized {
 }
 
 macro_rules! watched {
-    ($($kind:ty: $cache:ident => $handler:ident,)*) => {$(
-        impl Watched for $kind {
+    ($($kind:ty: $cache:ident => $handler:ident,)*) => {
+        $(impl Watched for $kind {
             fn cache(manager: &Manager) -> &Cache<Self> {
                 &manager.store.$cache
             }
@@ -40,8 +42,12 @@ macro_rules! watched {
             fn changed(manager: &Manager, change: Change<Self>) {
                 manager.$handler(&change);
             }
-        }
-    )*};
+        })*
+
+        /// Each kind, with [`Manager::wrote`] for it.
+        const WATCHED: &[(&Resource, fn(&Manager, Reply))] =
+            &[$((<$kind>::RESOURCE, |manager, reply| manager.wrote::<$kind>(reply)),)*];
+    };
 }
 
 watched! {
@@ -68,14 +74,14 @@ impl Manager {
             self.follower::<Namespace>(Scope::all()),
             self.follower::<Secret>(Scope::all().with_fields("type!=helm.sh/release.v1")),
             self.follower::<ConfigMap>(Scope::all()),
-            self.reporter::<Cluster>(Task::Cluster),
-            self.reporter::<ClusterGroup>(Task::ClusterGroup),
-            self.reporter::<Schedule>(Task::Schedule),
+            self.follower::<Cluster>(Scope::all()),
+            self.follower::<ClusterGroup>(Scope::all()),
+            self.follower::<Schedule>(Scope::all()),
             self.follower::<ClusterRegistrationToken>(Scope::all()),
             self.follower::<ClusterRegistration>(Scope::all()),
-            self.reporter::<GitRepo>(Task::GitRepo),
-            self.reporter::<HelmOp>(Task::HelmOp),
-            self.reporter::<Bundle>(Task::Bundle),
+            self.follower::<GitRepo>(Scope::all()),
+            self.follower::<HelmOp>(Scope::all()),
+            self.follower::<Bundle>(Scope::all()),
             self.follower::<BundleDeployment>(Scope::all()),
             self.follower::<ContentName>(Scope::all()),
             Box::pin(
@@ -105,23 +111,17 @@ impl Manager {
         }
     }
 
-    fn follower<K: Watched>(&self, scope: Scope) -> Follower<'_> {
-        Box::pin(K::cache(self).follow(&self.kube, scope, |change| K::changed(self, change)))
+    /// Makes sure that the store lacks none of the manager's own writes.
+    pub(super) async fn catch_up(&self, kube: &Kube) -> Result<(), ApiError> {
+        let cache_of = |resource: &Resource| {
+            let (_, wrote) = WATCHED.iter().find(|(kind, _)| *kind == resource)?;
+            Some(|reply| wrote(self, reply))
+        };
+        kube.catch_up(cache_of).await
     }
 
-    /// Follows a kind whose status the manager writes. A change that the watch brings may be a write
-    /// whose reply was lost, which a later patch has not taken into account.
-    fn reporter<K: Watched>(&self, task: fn(Key) -> Task) -> Follower<'_> {
-        Box::pin(
-            K::cache(self).follow(&self.kube, Scope::all(), move |change| {
-                if !change.is_edit() {
-                    let task = task(change.object().key());
-                    self.roll_ups.borrow_mut().remove(&task);
-                    self.soon(task);
-                }
-                K::changed(self, change);
-            }),
-        )
+    fn follower<K: Watched>(&self, scope: Scope) -> Follower<'_> {
+        Box::pin(K::cache(self).follow(&self.kube, scope, |change| K::changed(self, change)))
     }
 
     async fn follow_projects(&self) -> Infallible {

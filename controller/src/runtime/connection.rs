@@ -1,6 +1,7 @@
 //! A connection to an API server, whose requests are labelled with the reason for them.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONTENT_TYPE, USER_AGENT};
@@ -12,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::doubts::Doubts;
 use super::{ApiError, Key, Kind, Reply, Request, Resource, Scope};
 
 pub(super) const JSON: &str = "application/json";
@@ -27,6 +29,7 @@ pub struct Kube {
     program: &'static str,
     user_agent: HeaderValue,
     impersonated: Option<String>,
+    pub(super) doubts: Arc<Doubts>,
 }
 
 impl Kube {
@@ -37,6 +40,7 @@ impl Kube {
             program,
             user_agent: HeaderValue::from_static(program),
             impersonated: None,
+            doubts: Arc::default(),
         }
     }
 

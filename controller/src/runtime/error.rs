@@ -35,6 +35,12 @@ impl ApiError {
         self.code() == Some(409)
     }
 
+    /// Whether the server was away, busy or in trouble, which says nothing of the request.
+    pub fn is_outage(&self) -> bool {
+        self.code().is_none_or(|code| code == 429 || code >= 500)
+            && !self.to_string().contains("request is too large")
+    }
+
     /// The innermost cause is the one that says what to do, such as an untrusted certificate.
     pub(super) fn unreachable(error: impl std::error::Error) -> Self {
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
@@ -57,4 +63,13 @@ impl ApiError {
 /// Whether the API server answered 409.
 pub(crate) fn is_conflict(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(ApiError::is_conflict)
+}
+
+pub(crate) fn is_outage(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(ApiError::is_outage)
+}
+
+/// Whether the same request may succeed in a moment.
+pub(crate) fn may_pass(error: &anyhow::Error) -> bool {
+    is_outage(error) || is_conflict(error)
 }

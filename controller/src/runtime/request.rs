@@ -68,12 +68,12 @@ impl<'a> Request<'a> {
 
     /// Reads the object, if it exists.
     pub async fn get<T: DeserializeOwned>(self) -> Result<Option<T>, ApiError> {
-        let reply = found(
-            self.kube
-                .send(Method::GET, self.path(), JSON, Bytes::new())
-                .await,
-        )?;
+        let reply = found(self.read().await)?;
         reply.as_ref().map(Reply::parse).transpose()
+    }
+
+    pub(super) async fn read(self) -> Result<Reply, ApiError> {
+        (self.kube.send(Method::GET, self.path(), JSON, Bytes::new())).await
     }
 
     /// Creates the object, or posts to its subresource.
@@ -150,7 +150,13 @@ impl<'a> Request<'a> {
 
     /// Deletes a pod without the grace period in which its containers could finish.
     pub async fn delete_now(self) -> Result<bool, ApiError> {
-        self.delete_as(&json!({"propagationPolicy": "Background", "gracePeriodSeconds": 0}))
+        let options = json!({"propagationPolicy": "Background", "gracePeriodSeconds": 0});
+        Ok(self.delete_as(&options).await?.is_some())
+    }
+
+    /// Deletes the object. If a finalizer holds it back, the reply is the object as it now is.
+    pub async fn begin_deletion(self) -> Result<Option<Reply>, ApiError> {
+        self.delete_as(&json!({"propagationPolicy": "Background"}))
             .await
     }
 
@@ -160,14 +166,12 @@ impl<'a> Request<'a> {
         if let Some(uid) = uid {
             options["preconditions"] = json!({"uid": uid});
         }
-        self.delete_as(&options).await
+        Ok(self.delete_as(&options).await?.is_some())
     }
 
-    async fn delete_as(self, options: &Value) -> Result<bool, ApiError> {
-        let reply = self
-            .kube
-            .send(Method::DELETE, self.path(), JSON, options.into_json()?);
-        Ok(found(reply.await)?.is_some())
+    async fn delete_as(self, options: &Value) -> Result<Option<Reply>, ApiError> {
+        let body = options.into_json()?;
+        found(self.change(Method::DELETE, self.path(), JSON, body).await)
     }
 
     async fn patch(
@@ -193,9 +197,22 @@ impl<'a> Request<'a> {
             ("fieldValidation", if self.strict { "Strict" } else { "" }),
             ("force", if force { "true" } else { "" }),
         ];
-        self.kube
-            .send(method, with_query(path, query.iter()), content_type, body)
+        self.change(method, with_query(path, query.iter()), content_type, body)
             .await
+    }
+
+    async fn change(
+        self,
+        method: Method,
+        uri: String,
+        content_type: &'static str,
+        body: Bytes,
+    ) -> Result<Reply, ApiError> {
+        let reply = self.kube.send(method, uri, content_type, body).await;
+        if reply.as_ref().is_err_and(ApiError::is_outage) {
+            (self.kube.doubts).add(self.resource.clone(), self.key.clone());
+        }
+        reply
     }
 
     fn path(self) -> String {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BundleDeploymentOptions, CorrectDrift, IntOrString, LabelSelector};
+use super::{BundleDeploymentOptions, CorrectDrift, IntOrString, LabelSelector, Labels};
 
 wire_struct! {
     /// Files, the options to deploy them with, and the clusters to deploy them to.
@@ -186,6 +186,17 @@ pub enum BundleState {
 impl std::fmt::Display for BundleState {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         std::fmt::Debug::fmt(self, f)
+    }
+}
+
+impl BundleRef {
+    /// Whether it means the bundle of this name and these labels. An empty entry means none.
+    pub fn means(&self, name: &str, labels: &Labels) -> bool {
+        let selects = |it: &LabelSelector| it.compile().is_ok_and(|it| it.matches(labels));
+        match &*self.name {
+            "" => self.selector.as_ref().is_some_and(selects),
+            own => own == name && self.selector.as_ref().is_none_or(selects),
+        }
     }
 }
 

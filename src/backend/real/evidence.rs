@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use fleetlab_controller::agent::RELEASE_NAME;
 use fleetlab_manifest::{object, yaml};
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::report::Mask;
 
 /// Whether an object is Fleet's, or was deployed by it. Secrets never are.
 pub(super) fn is_involved(object: &Value) -> bool {
-    let is_deployed = object::annotation(object, "meta.helm.sh/release-name").is_some();
+    let is_deployed = object::annotation(object, RELEASE_NAME).is_some();
     (is_gitops(object) || is_deployed || object::kind(object) == "Namespace")
         && object::kind(object) != "Secret"
 }

@@ -400,7 +400,8 @@ impl Backend for SimBackend {
     }
 
     async fn settle(&mut self) -> anyhow::Result<()> {
-        let limit = self.simulation.elapsed() + PATIENCE;
+        let start = self.simulation.elapsed();
+        let limit = start + PATIENCE;
         loop {
             let now = self.simulation.elapsed();
             let last_fault = self.simulation.last_fault().unwrap_or_default();
@@ -424,7 +425,7 @@ impl Backend for SimBackend {
                 };
                 match due.checked_sub(now).filter(|wait| !wait.is_zero()) {
                     Some(wait) => wait,
-                    None if now < limit.min(due + 2 * QUIET) && is_retrying() => MOMENT,
+                    None if now < limit.min(due.max(start) + 2 * QUIET) && is_retrying() => MOMENT,
                     None => break,
                 }
             };

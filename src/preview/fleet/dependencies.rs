@@ -9,14 +9,8 @@ use super::Planned;
 impl Planned {
     /// Whether one of this bundle's `dependsOn` entries means the other bundle.
     pub fn entry_means(&self, entry: &BundleRef, other: &Self) -> bool {
-        let selects = |selector: &fleetlab_plan::spec::LabelSelector| {
-            selector
-                .compile()
-                .is_ok_and(|selector| selector.matches(&other.bundle.labels))
-        };
-        (entry.name.is_empty()
-            || entry.name == other.bundle.name && self.bundle.namespace == other.bundle.namespace)
-            && entry.selector.as_ref().is_none_or(selects)
+        (entry.name.is_empty() || self.bundle.namespace == other.bundle.namespace)
+            && entry.means(&other.bundle.name, &other.bundle.labels)
     }
 
     pub fn depends_on(&self, other: &Self) -> bool {

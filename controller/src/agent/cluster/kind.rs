@@ -20,6 +20,8 @@ pub struct Kind {
     /// Known for built-in kinds.
     pub schema: Option<&'static Schema>,
     objects: RefCell<BTreeMap<Key, Entry>>,
+    /// The objects whose last write got no clear answer, and may have made them.
+    doubted: RefCell<BTreeSet<Key>>,
     /// The version up to which the watch has delivered everything.
     position: Cell<u64>,
     link: Cell<Link>,
@@ -48,6 +50,7 @@ impl Kind {
             schema: Schema::of(&resource.api_version, &resource.kind),
             resource,
             objects: RefCell::default(),
+            doubted: RefCell::default(),
             position: Cell::new(0),
             link: Cell::new(Link::Closed),
             link_tried: Notify::new(),
@@ -68,7 +71,14 @@ impl Kind {
 
     /// False only if the watch is current and has not seen the object.
     pub fn may_exist(&self, key: &Key) -> bool {
-        self.link.get() != Link::Current || self.version(key).is_some()
+        self.link.get() != Link::Current
+            || self.version(key).is_some()
+            || self.doubted.borrow().contains(key)
+    }
+
+    /// Notes that a write of the object got no clear answer.
+    pub fn doubt(&self, key: &Key) {
+        self.doubted.borrow_mut().insert(key.clone());
     }
 
     /// True only if the watch is current and has seen the object.
@@ -113,6 +123,7 @@ impl Kind {
         let Some((key, version)) = reply.header() else {
             return;
         };
+        self.doubted.borrow_mut().remove(&key);
         let mut objects = self.objects.borrow_mut();
         // The watch may also have been quicker, and even have seen the object go again.
         if version > self.position.get()

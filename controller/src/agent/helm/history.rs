@@ -38,14 +38,20 @@ impl Stored {
     }
 }
 
-/// Every release in the cluster, with the origin of each of its revisions.
-pub async fn survey(kube: &Kube) -> Result<Vec<(Key, Origin)>, ApiError> {
+/// Every revision in the cluster: its release, its origin, and when it was made.
+pub async fn survey(kube: &Kube) -> Result<Vec<(Key, Origin, Option<Timestamp>)>, ApiError> {
     let stored = Stored::list(kube, Scope::all().with_labels("owner=helm")).await?;
     let records = stored
         .iter()
         .filter_map(|stored| stored.decode(&Charts::default()).ok());
     Ok(records
-        .map(|record| (record.release.clone(), record.origin().clone()))
+        .map(|record| {
+            (
+                record.release.clone(),
+                record.origin().clone(),
+                record.made_at(),
+            )
+        })
         .collect())
 }
 
@@ -98,28 +104,36 @@ impl History {
 
     /// The latest revision that once succeeded.
     pub fn last_success(&self) -> Option<&Record> {
-        self.records
-            .iter()
-            .rfind(|record| matches!(record.info.status, Status::Deployed | Status::Superseded))
+        self.records.iter().rfind(|record| record.has_succeeded())
     }
 
-    /// The revision just before `record`, if it is still stored.
-    pub fn before(&self, record: &Record) -> Option<&Record> {
-        self.records
-            .iter()
-            .find(|other| other.revision + 1 == record.revision)
+    /// The stored revisions that `record` took over from: the last success, and the failures since.
+    pub fn before(&self, record: &Record, profile: &Profile) -> &[Record] {
+        let count = |revision| self.records.partition_point(|it| it.revision < revision);
+        let earlier = &self.records[..count(record.revision)];
+        let start = match profile.has(Quirk::FailedUpgradeForgotten) {
+            true => count(record.revision.saturating_sub(1)),
+            false => earlier.iter().rposition(Record::has_succeeded).unwrap_or(0),
+        };
+        &earlier[start..]
     }
 
-    /// An upgrade to something else that failed or was cut short, and may have changed objects.
-    pub fn unfinished(&self) -> Option<&Record> {
-        let (deployed, last) = (self.deployed()?, self.last()?);
-        (last.origin().stamp != deployed.origin().stamp).then_some(last)
+    /// The attempts at something else than what is in force, which may have changed objects.
+    pub fn unfinished(&self) -> Vec<&Record> {
+        let (after, in_force) =
+            (self.deployed()).map_or((0, None), |it| (it.revision, Some(&it.origin().stamp)));
+        let later = self.records.iter().filter(|it| it.revision > after);
+        later
+            .filter(|it| Some(&it.origin().stamp) != in_force)
+            .filter(|it| it.info.status != Status::Uninstalled)
+            .collect()
     }
 
-    /// The [unfinished](Self::unfinished) upgrade, if it is to be cleaned up after.
-    pub fn to_repair(&self, profile: &Profile) -> Option<&Record> {
-        self.unfinished()
-            .filter(|_| !profile.has(Quirk::FailedUpgradeForgotten))
+    /// The [unfinished](Self::unfinished) attempts, if they are to be cleaned up after.
+    pub fn to_repair(&self, profile: &Profile) -> Vec<&Record> {
+        let mut attempts = self.unfinished();
+        attempts.retain(|_| !profile.has(Quirk::FailedUpgradeForgotten));
+        attempts
     }
 
     pub fn next_revision(&self) -> u32 {
@@ -127,24 +141,27 @@ impl History {
             .map_or(1, |last| last.revision.saturating_add(1))
     }
 
-    /// Stores a new revision, first deleting old ones beyond `limit`, but never the one in force.
-    pub(super) async fn add(
+    /// Deletes the oldest revisions beyond `limit`, but not the one in force, the last or the `spared`.
+    pub(super) async fn trim(
         &mut self,
         kube: &Kube,
-        record: Record,
         limit: usize,
-        now: Timestamp,
+        spared: Option<u32>,
     ) -> Result<()> {
-        let spared = self.deployed().map(|deployed| deployed.revision);
-        let surplus = (self.records.len() + 1).saturating_sub(limit);
+        let kept = [self.deployed(), self.last()].map(|it| Some(it?.revision));
         let revisions = self.records.iter().map(|record| record.revision);
-        for revision in revisions
-            .filter(|revision| Some(*revision) != spared)
-            .take(surplus)
-            .collect::<Vec<_>>()
-        {
+        let surplus: Vec<_> = (revisions.filter(|it| !kept.contains(&Some(*it))))
+            .take(self.records.len().saturating_sub(limit))
+            .filter(|it| Some(*it) != spared)
+            .collect();
+        for revision in surplus {
             self.delete(kube, revision).await?;
         }
+        Ok(())
+    }
+
+    /// Stores a new revision.
+    pub(super) async fn add(&mut self, kube: &Kube, record: Record, now: Timestamp) -> Result<()> {
         let created = kube
             .of::<Secret>(&record.secret_key())
             .create(record.secret("createdAt", now))

@@ -10,7 +10,7 @@ use super::record::ApplyMethod;
 use super::revision::{Action, Step};
 use super::wait::Goal;
 use super::write::Writer;
-use super::{Helm, History, Record, Status, ownership};
+use super::{Helm, History, Record, ownership};
 use crate::agent::cluster::{Declared, Manifest};
 use crate::agent::namespace;
 use crate::runtime::is_conflict;
@@ -68,18 +68,11 @@ impl Helm<'_> {
             });
             namespace::create_for(self.pass, self, is_declared).await?;
         }
-        let previous = self
-            .objects_of(
-                history
-                    .last()
-                    .filter(|last| last.info.status == Status::Failed),
-            )
-            .await?;
+        let previous = self.objects_of(history.unfinished()).await?;
         let writer = Writer::new(self, self.install_purpose(), self.forces());
         let step = Step::new(Action::Install, &targets, &previous, &writer, self);
-        let revision = history.next_revision();
-        match self.make_revision(history, record, &step).await {
-            Err(error) if self.options.helm().atomic && history.next_revision() > revision => {
+        match self.make_revision(history, record, &step).await? {
+            Err(error) if self.options.helm().atomic => {
                 let undone = async {
                     self.uninstall(history, self.to_spare(&adopted)).await?;
                     history.purge(&self.kube).await

@@ -14,8 +14,7 @@ use super::record::Record;
 use super::revision::{Action, Step};
 use super::{Helm, History, ownership};
 use crate::agent::cluster::{Declared, Manifest};
-use crate::agent::setback::is_outage;
-use crate::runtime::is_conflict;
+use crate::runtime::{is_conflict, is_outage};
 
 /// How many objects of one kind are written side by side.
 const AT_ONCE: usize = 16;
@@ -74,7 +73,7 @@ impl Helm<'_> {
         let settled = history.deployed().map_or(0, |record| record.revision);
         let attempt = history.records().iter().find(|it| it.revision > settled);
         let time = |text: &str| text.parse::<Timestamp>().ok();
-        let began = attempt.and_then(|record| time(&record.info.last_deployed));
+        let began = attempt.and_then(Record::made_at);
         for target in targets.iter().filter(|it| !own.contains(&it.identity())) {
             let Some(live) = target.kind.get(&self.kube, &target.key).await? else {
                 continue;

@@ -299,6 +299,14 @@ impl Record {
         format!("{}:{}", self.release, self.revision)
     }
 
+    pub fn made_at(&self) -> Option<Timestamp> {
+        self.info.last_deployed.parse().ok()
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        matches!(self.info.status, Status::Deployed | Status::Superseded)
+    }
+
     pub fn origin(&self) -> &Origin {
         &self.contents.origin
     }

@@ -1,6 +1,7 @@
 //! The course that an install, an upgrade and a rollback have in common.
 
 use anyhow::{Context, Result};
+use fleetlab_plan::Quirk;
 use fleetlab_render::helm::Event;
 
 use super::record::{Hook, Record, Status};
@@ -8,6 +9,7 @@ use super::wait::Goal;
 use super::write::Writer;
 use super::{Helm, History};
 use crate::agent::cluster::Declared;
+use crate::runtime::may_pass;
 
 #[derive(Clone, Copy)]
 pub enum Action {
@@ -103,12 +105,14 @@ impl<'a> Step<'a> {
 
 impl Helm<'_> {
     /// Stores `record` as a pending revision, carries it out, and stores how that ended.
+    ///
+    /// The inner error is the revision's. After the outer one it is missing, or still pending.
     pub(super) async fn make_revision(
         &self,
         history: &mut History,
         mut record: Record,
         step: &Step<'_>,
-    ) -> Result<()> {
+    ) -> Result<Result<()>> {
         let revision = history.next_revision();
         record.revision = revision;
         record.method = step.writer.method.recorded();
@@ -119,43 +123,51 @@ impl Helm<'_> {
             .map_or(&record.info.last_deployed, |last| &last.info.first_deployed)
             .clone();
         let mut hooks = record.hooks.clone();
-        history
-            .add(&self.kube, record, step.history_limit, self.now())
-            .await?;
+        let mut attempts = history.unfinished();
+        attempts.retain(|it| it.origin().stamp != record.origin().stamp);
+        // Until its objects have gone, only its record tells of them.
+        let spared = (attempts.last().map(|it| it.revision))
+            .filter(|_| !self.profile().has(Quirk::FailedUpgradeForgotten));
+        history.add(&self.kube, record, self.now()).await?;
 
-        let outcome = self.carry_out(&mut hooks, step).await;
+        let outcome = self.carry_out(history, spared, &mut hooks, step).await;
         let end = |record: &mut Record| {
             (record.info.status, record.info.description) =
                 step.action.ended(&self.release.name, &outcome);
             record.hooks = hooks;
         };
-        let stored = history.update(&self.kube, revision, self.now(), end).await;
-        outcome.and(stored)?;
+        match history.update(&self.kube, revision, self.now(), end).await {
+            Err(error) if outcome.is_ok() || may_pass(&error) => Err(error),
+            _ => Ok(outcome),
+        }
+    }
 
-        let in_force = history
-            .records()
-            .iter()
-            .filter(|record| record.info.status == Status::Deployed);
-        for older in in_force
-            .map(|record| record.revision)
-            .filter(|older| *older < revision)
-            .collect::<Vec<_>>()
-        {
-            history
-                .update(&self.kube, older, self.now(), |record| {
-                    record.info.status = Status::Superseded
-                })
-                .await?;
+    /// Marks the revisions before the one in force. A failure here is not that revision's.
+    pub async fn supersede(&self, history: &mut History) -> Result<()> {
+        let deployed = (history.records().iter()).filter(|it| it.info.status == Status::Deployed);
+        let mut older: Vec<_> = deployed.map(|record| record.revision).collect();
+        older.pop();
+        for revision in older {
+            let mark = |record: &mut Record| record.info.status = Status::Superseded;
+            (history.update(&self.kube, revision, self.now(), mark)).await?;
         }
         Ok(())
     }
 
-    async fn carry_out(&self, hooks: &mut [Hook], step: &Step<'_>) -> Result<()> {
+    async fn carry_out(
+        &self,
+        history: &mut History,
+        spared: Option<u32>,
+        hooks: &mut [Hook],
+        step: &Step<'_>,
+    ) -> Result<()> {
+        history.trim(&self.kube, step.history_limit, spared).await?;
         let [(before, before_failed), (after, after_failed)] = step.action.events();
         self.run_hooks(hooks, before, step.writer)
             .await
             .context(before_failed)?;
         self.converge(step).await?;
+        history.trim(&self.kube, step.history_limit, None).await?;
         if let Some(goal) = step.goal {
             self.wait(step.targets, goal, self.timeout()).await?;
         }

@@ -28,10 +28,12 @@ impl Helm<'_> {
                 .await?;
         }
         // If the last upgrade failed, what it would have dropped is still there.
-        let unfinished = history.to_repair(self.profile()).and(history.deployed());
-        let mut objects = self
-            .objects_of(unfinished.into_iter().chain([&last]))
-            .await?;
+        let mut earlier = history.to_repair(self.profile());
+        if !earlier.is_empty() {
+            earlier.extend(history.deployed());
+            earlier.retain(|record| record.revision != last.revision);
+        }
+        let mut objects = self.objects_of(earlier.into_iter().chain([&last])).await?;
         let has_moved = |declared: &Declared| {
             declared.kind.resource.api_version != object::api_version(&declared.object)
         };

@@ -9,8 +9,8 @@ use super::revision::{Action, Step};
 use super::write::Writer;
 use super::{Helm, History, Record};
 use crate::agent::cluster::Declared;
-use crate::agent::setback::{ROLLED_BACK, TRIED_AGAIN, is_outage};
-use crate::runtime::is_conflict;
+use crate::agent::setback::{ROLLED_BACK, TRIED_AGAIN};
+use crate::runtime::may_pass;
 
 impl Helm<'_> {
     /// Upgrades the release, adopting any object that is in the way, and returns its objects.
@@ -41,9 +41,8 @@ impl Helm<'_> {
             step.needs_no_write = in_sync;
         }
         let adopted = self.adopted(&targets, history).await?;
-        let revision = history.next_revision();
-        match self.make_revision(history, record, &step).await {
-            Err(error) if self.options.helm().atomic && history.next_revision() > revision => {
+        match self.make_revision(history, record, &step).await? {
+            Err(error) if self.options.helm().atomic => {
                 let (mut written, spared) = (targets.clone(), self.to_spare(&adopted));
                 written.retain(|target| !target.is_among(spared));
                 Err(self.undo_upgrade(history, &written, error).await)
@@ -74,10 +73,10 @@ impl Helm<'_> {
                 self,
             );
             step.history_limit = usize::MAX;
-            self.make_revision(history, good, &step).await
+            self.make_revision(history, good, &step).await??;
+            self.supersede(history).await
         };
-        let may_pass = is_outage(&error) || is_conflict(&error);
-        let outlook = if may_pass { TRIED_AGAIN } else { "" };
+        let outlook = if may_pass(&error) { TRIED_AGAIN } else { "" };
         match rolled_back.await {
             Ok(()) => error.context(format!(
                 "release {} failed, and {ROLLED_BACK} due to rollback-on-failure being set{outlook}",
@@ -109,7 +108,7 @@ impl Helm<'_> {
         );
         step.goal = None;
         let revision = history.next_revision();
-        let outcome = self.make_revision(history, current, &step).await;
+        let outcome = self.make_revision(history, current, &step).await.flatten();
         if outcome.is_err() && !correction.keep_fail_history {
             history.delete(&self.kube, revision).await?;
         }

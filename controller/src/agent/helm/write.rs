@@ -15,7 +15,7 @@ use crate::agent::cluster::Declared;
 use crate::agent::ignored::{Ignored, SORTS};
 use crate::agent::pass::Pass;
 use crate::agent::secrecy;
-use crate::runtime::{Key, Kube, Reply, Request, is_conflict};
+use crate::runtime::{Key, Kube, Reply, Request, is_conflict, is_outage};
 
 /// The one field manager of stock Fleet's agent.
 const STOCK_MANAGER: &str = "fleetagent";
@@ -86,6 +86,9 @@ impl<'a> Writer<'a> {
                         && !self.method.yields_to_conflict(self.profile())
                         && attempts.next().is_some() => {}
                 Err(error) => {
+                    if is_outage(&error) {
+                        target.kind.doubt(&target.key);
+                    }
                     return Err(secrecy::redact_refusal(error, &target.kind, self.profile()));
                 }
                 Ok(reply) => {

@@ -25,7 +25,8 @@ pub use api::crds;
 
 use super::{CONCURRENCY, PROGRAM};
 use crate::runtime::{
-    Cache, Change, Environment, Events, Key, Kind, Kube, Next, Object, Queue, Scope, Spec,
+    Cache, Change, Environment, Events, Key, Kind, Kube, Next, Object, Queue, Reply, Resource,
+    Scope, Spec,
 };
 use api::{
     Automation, AutomationSpec, GitRepository, GitRepositorySpec, ImagePolicy, ImagePolicySpec,
@@ -155,13 +156,38 @@ impl Flux {
         self.image_repositories.synced().await;
         self.policies.synced().await;
         self.automations.synced().await;
-        let reconcile = async |job: &Job| match job.0 {
-            Role::GitRepository => Box::pin(self.reconcile::<GitRepositorySpec>(job)).await,
-            Role::ImageRepository => Box::pin(self.reconcile::<ImageRepositorySpec>(job)).await,
-            Role::ImagePolicy => Box::pin(self.reconcile::<ImagePolicySpec>(job)).await,
-            Role::ImageUpdateAutomation => Box::pin(self.reconcile::<AutomationSpec>(job)).await,
+        let reconcile = async |job: &Job| {
+            self.kube.catch_up(|kind| self.cache_of(kind)).await?;
+            match job.0 {
+                Role::GitRepository => Box::pin(self.reconcile::<GitRepositorySpec>(job)).await,
+                Role::ImageRepository => Box::pin(self.reconcile::<ImageRepositorySpec>(job)).await,
+                Role::ImagePolicy => Box::pin(self.reconcile::<ImagePolicySpec>(job)).await,
+                Role::ImageUpdateAutomation => {
+                    Box::pin(self.reconcile::<AutomationSpec>(job)).await
+                }
+            }
         };
         self.queue.run(&self.env, CONCURRENCY, reconcile).await
+    }
+
+    fn cache_of(&self, kind: &Resource) -> Option<impl FnOnce(Reply) + use<'_>> {
+        fn entry<S: Reconciled>() -> (&'static Resource, fn(&Flux, Reply)) {
+            (S::RESOURCE, Flux::wrote::<S>)
+        }
+        let kinds = [
+            entry::<GitRepositorySpec>(),
+            entry::<ImageRepositorySpec>(),
+            entry::<ImagePolicySpec>(),
+            entry::<AutomationSpec>(),
+        ];
+        let (_, wrote) = kinds.into_iter().find(|(each, _)| *each == kind)?;
+        Some(move |reply| wrote(self, reply))
+    }
+
+    fn wrote<S: Reconciled>(&self, reply: Reply) {
+        if let Some(change) = S::cache(self).record(&reply) {
+            self.changed::<S>(&change);
+        }
     }
 
     fn changed<S: Reconciled>(&self, change: &Change<Object<S>>) {
@@ -227,9 +253,7 @@ impl Flux {
             .of::<Object<S>>(key)
             .change_status(&object.status, &status)
             .await?;
-        if let Some(change) = reply.and_then(|reply| S::cache(self).record(&reply)) {
-            self.changed::<S>(&change);
-        }
+        reply.into_iter().for_each(|reply| self.wrote::<S>(reply));
         next
     }
 }

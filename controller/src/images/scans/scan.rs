@@ -11,6 +11,13 @@ use crate::sources::{Credentials, Image};
 
 impl Scanner {
     pub(super) async fn scan(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
+        let wrote = |reply| {
+            if let Some(change) = self.scans.record(&reply) {
+                self.scan_changed(&change);
+            }
+        };
+        kube.catch_up(|kind| (kind == ImageScan::RESOURCE).then_some(wrote))
+            .await?;
         let Some(scan) = self.scans.get(key).filter(|scan| !scan.spec.suspend) else {
             return Ok(Next::OnChange);
         };
@@ -40,9 +47,7 @@ impl Scanner {
             .of::<ImageScan>(key)
             .change_status(&scan.status, &status)
             .await?;
-        if let Some(change) = reply.and_then(|reply| self.scans.record(&reply)) {
-            self.scan_changed(&change);
-        }
+        reply.into_iter().for_each(wrote);
         outcome
     }
 

@@ -1,6 +1,7 @@
 //! Bundle: one BundleDeployment for each cluster that it targets, released as its rollout allows.
 
 mod copies;
+mod order;
 mod plan;
 mod rollout;
 mod secret_values;
@@ -10,13 +11,14 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use futures::StreamExt;
+pub use order::{Order, dependencies_first};
 pub use plan::Plan;
 pub use rollout::Checked;
 
 use super::Manager;
 use crate::api::names::finalizer;
 use crate::api::{Bundle, BundleDeployment};
-use crate::runtime::{Key, Kind, Kube, Next, is_conflict};
+use crate::runtime::{Key, Kind, Kube, Next, is_conflict, may_pass};
 
 /// How many of one bundle's deployments are written at once.
 const PARALLEL_WRITES: usize = 16;
@@ -39,6 +41,23 @@ pub fn reads(bundle: &Bundle, name: &str) -> bool {
 impl Manager {
     pub(super) async fn reconcile_bundle(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
         let bundle = self.store.bundles.get(key);
+        if bundle.as_ref().is_some_and(|bundle| self.hold(bundle)) {
+            return Ok(Next::OnChange);
+        }
+        let generation = bundle.as_ref().map(|bundle| bundle.metadata.generation);
+        let outcome = self.advance_bundle(kube, key, bundle).await;
+        if !outcome.as_ref().is_err_and(may_pass) {
+            self.let_follow(key, generation);
+        }
+        outcome
+    }
+
+    async fn advance_bundle(
+        &self,
+        kube: &Kube,
+        key: &Key,
+        bundle: Option<Rc<Bundle>>,
+    ) -> anyhow::Result<Next> {
         if self.store.bundles.is_unreadable(key)
             || bundle
                 .as_ref()

@@ -44,7 +44,11 @@ impl Manager {
         )));
         let key = Key::new(&member.namespace, names::values_secret(&spec.values_hash));
         if self.store.secrets.get(&key).is_none() {
-            let labels = json!({label::MANAGED: "true", label::CLUSTER: member.key.name});
+            let labels = json!({
+                label::MANAGED: "true",
+                label::CLUSTER_NAMESPACE: member.key.namespace,
+                label::CLUSTER: member.key.name,
+            });
             let manifest = json!({
                 "apiVersion": "v1",
                 "kind": "Secret",

@@ -3,6 +3,7 @@
 mod credentials;
 mod sync;
 
+use std::mem::take;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -38,8 +39,9 @@ pub struct Memory {
     /// The last commit that a webhook announced, and until when it is waited for.
     announced: (String, Option<Instant>),
     generation: i64,
-    /// Whether this reconcile has polled or read a commit.
-    has_learnt: bool,
+    /// Whether this reconcile has polled, and whether it has read a commit.
+    has_polled: bool,
+    has_read: bool,
     secrets: [Option<Rc<Secret>>; 3],
 }
 
@@ -78,11 +80,15 @@ impl Manager {
             .filter(|_| !repo.status.conditions.is_empty())
             .unwrap_or_else(fresh);
         let outcome = self.advance_git_repo(kube, &repo, &mut memory).await;
-        if std::mem::take(&mut memory.has_learnt) && outcome.is_err() {
-            // What was learnt did not reach the status, so it must be learnt again.
-            memory.generation = 0;
-        }
+        let (has_polled, has_read) = (take(&mut memory.has_polled), take(&mut memory.has_read));
         if outcome.is_err() {
+            // What was learnt did not reach the status, so it must be learnt again.
+            if has_polled {
+                memory.next_poll = Some(Instant::now());
+            }
+            if has_read {
+                memory.next_sync = Some(Instant::now());
+            }
             self.roll_ups.borrow_mut().remove(&task);
         }
         self.git_repos.borrow_mut().insert(key.clone(), memory);
@@ -205,7 +211,7 @@ impl Manager {
         status: &mut GitRepoStatus,
         memory: &mut Memory,
     ) {
-        memory.has_learnt = true;
+        memory.has_polled = true;
         let spec = &repo.spec;
         let reference = Reference::of(spec);
         let found = async {
@@ -281,7 +287,7 @@ impl Manager {
         status: &mut GitRepoStatus,
         memory: &mut Memory,
     ) -> anyhow::Result<()> {
-        memory.has_learnt = true;
+        memory.has_read = true;
         let failure = Box::pin(self.sync(kube, repo, &status.polling_commit))
             .await?
             .err();

@@ -8,7 +8,8 @@ use fleetlab_plan::{Quirk, Tree};
 use serde_json::json;
 
 use crate::api::names::label;
-use crate::api::{API_VERSION, GitRepo};
+use crate::api::{API_VERSION, Bundle, GitRepo};
+use crate::manager::bundle::dependencies_first;
 use crate::manager::{Manager, access};
 use crate::runtime::{
     ApiError, EventType, Events, Kind, Kube, MetadataOnly, OwnerReference, Resource, Scope,
@@ -81,11 +82,13 @@ impl Manager {
             .iter()
             .map(|bundle| bundle.name.clone())
             .collect();
-        self.prune_bundles(kube, label::REPO_NAME, &key, |name| names.contains(name))
+        let is_wanted = |bundle: &Bundle| names.contains(&bundle.metadata.name);
+        let may_wait = |bundle: &Bundle| is_wanted(bundle) || self.takes_namespace_along(bundle);
+        self.prune_bundles(kube, label::REPO_NAME, &key, may_wait)
             .await?;
         let mut refusals = Vec::new();
         let mut may_pass = false;
-        for bundle in reading.bundles {
+        for bundle in dependencies_first(reading.bundles) {
             let name = bundle.name.clone();
             if self
                 .store
@@ -104,6 +107,8 @@ impl Manager {
                 other => other?,
             }
         }
+        self.prune_bundles(kube, label::REPO_NAME, &key, is_wanted)
+            .await?;
         if self.env.settings.image_scans {
             self.put_image_scans(kube, repo, reading.image_scans)
                 .await?;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use fleetlab_controller::agent::RELEASE_NAME;
 use fleetlab_controller::api::{BundleDeploymentStatus, DeployedResource};
 use fleetlab_controller::runtime::Key;
 use fleetlab_manifest::object::{self, ObjectId};
@@ -306,7 +307,7 @@ impl Site {
         let is_left = |id: &&ObjectId| {
             let live = (!may_keep && !listed.contains(id)).then(|| cluster.get(id));
             live.flatten().is_some_and(|live| {
-                object::annotation(&live, "meta.helm.sh/release-name").is_some()
+                object::annotation(&live, RELEASE_NAME).is_some()
                     && object::annotation(&live, "helm.sh/resource-policy").is_none()
                     && live["metadata"]["deletionTimestamp"].is_null()
             })
