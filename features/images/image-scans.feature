@@ -152,6 +152,6 @@ Feature: Fleet's own ImageScan
       apiVersion: fleet.cattle.io/v1alpha1
       kind: ImageScan
       metadata: {name: stray}
-      spec: {gitrepoName: shpo, tagName: stray, image: registry.test/web}
+      spec: {gitrepoName: shpo, tagName: stray, image: registry.test/web, interval: 30s}
       """
     Then ImageScan "stray" has a Warning event '"shpo" names no GitRepo'

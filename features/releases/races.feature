@@ -38,6 +38,17 @@ Feature: A fault at the worst moment
       status: {release: "default/kiosk:2"}
       """
 
+  Scenario: A correction that is cut off while an object is missing leaves no pending revision
+    Given repository "kiosk" has the file "fleet.yaml":
+      """
+      correctDrift: {enabled: true}
+      helm: {maxHistory: 3}
+      """
+    And I deploy repository "kiosk" to cluster "oslo"
+    And cluster "oslo" is down for 8 seconds after the next write to Secret "default/sh.helm.release.v1.kiosk.v2" on cluster "oslo"
+    When on cluster "oslo", I delete ConfigMap "prices"
+    Then on cluster "oslo", ConfigMap "prices" exists
+
   @fails-with:failed-upgrade-forgotten
   Scenario: A kept object is reported as extra even if the upgrade that dropped it took two attempts
     Given repository "kiosk" has the file "takings.yaml":
@@ -73,6 +84,13 @@ Feature: A fault at the worst moment
     And I remove "loyalty.yaml" from repository "kiosk"
     Then on cluster "oslo", ConfigMap "loyalty" does not exist
 
+  Scenario: A status whose reply was lost is not overlooked while the watches lag
+    Given I deploy repository "kiosk" to cluster "oslo"
+    And the 2nd write to GitRepo "kiosk" loses its reply
+    And the watches of the controller lag for 2 seconds after the next write to Cluster "oslo"
+    When I remove "prices.yaml" from repository "kiosk"
+    Then GitRepo "kiosk" is Ready
+
   Rule: A failed atomic release deletes what it made and nothing else, in however many attempts
 
     Background:
@@ -94,6 +112,14 @@ Feature: A fault at the worst moment
       And on cluster "oslo", the 2nd write to Secret "sh.helm.release.v1.kiosk.v2" fails with 500
       When I replace "till:1" with "till:2" in the file "till.yaml" of repository "kiosk"
       Then Bundle "kiosk" reports "has been rolled back"
+
+    Scenario: The rollback of one commit does not keep a restarted agent from the next
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And I replace "till:1" with "till:2" in the file "till.yaml" of repository "kiosk"
+      And on cluster "oslo", the next write to Deployment "till" fails with 500
+      And the agent on cluster "oslo" dies after the 2nd write to Secret "default/sh.helm.release.v1.kiosk.v4" on cluster "oslo"
+      When I replace "till:2" with "till:3" in the file "till.yaml" of repository "kiosk"
+      Then Bundle "kiosk" is Ready on cluster "oslo"
 
     @fails-with:atomic-deletes-adopted
     Scenario: What an interrupted upgrade had adopted is not deleted by the rollback

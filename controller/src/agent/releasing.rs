@@ -134,9 +134,13 @@ impl Releasing<'_> {
     /// A restart is no reason to try again what was rolled back.
     fn check_not_rolled_back(&self, history: &History) -> Result<()> {
         let reported = self.deployment.status.conditions.message("Deployed");
+        // The report may be an earlier commit's.
         let failed = |record: &Record| {
             record.info.status == Status::Failed
                 && record.origin().stamp.meets(self.stamp, self.pass)
+                && (history.deployed()).is_some_and(|undoing| undoing.revision > record.revision)
+                && (record.info.description.split_once(" failed: "))
+                    .is_some_and(|(_, error)| reported.ends_with(error))
         };
         if is_rolled_back_for_good(reported) && history.records().iter().any(failed) {
             return Err(anyhow!("{reported}"));

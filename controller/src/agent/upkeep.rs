@@ -63,6 +63,11 @@ impl Pass<'_> {
             }
             Ok(Correction::Postponed(delay)) => Ok(Next::After(delay)),
             Ok(Correction::Done) => Ok(Next::OnChange),
+            Err(error) if may_pass(&error) => {
+                // Only the records can tell how far the correction got.
+                (memory.state, memory.is_done) = (State::Failing, false);
+                return Err(error);
+            }
             Err(error) => Err(error),
         };
 
@@ -87,10 +92,6 @@ impl Pass<'_> {
         status
             .conditions
             .set_outcome("Ready", trouble.as_deref(), now);
-        if corrected.as_ref().is_err_and(may_pass) {
-            // Only the records can tell how far the correction got.
-            (memory.state, memory.is_done) = (State::Failing, false);
-        }
         corrected
     }
 
