@@ -19,7 +19,7 @@ mod watch;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, Parser, Subcommand};
 use fleetlab_controller::process;
 use tracing_subscriber::EnvFilter;
 
@@ -36,7 +36,7 @@ struct Cli {
     command: Command,
 }
 
-#[derive(clap::Subcommand)]
+#[derive(Subcommand)]
 enum Command {
     /// Run feature files
     Test(test::Args),
@@ -48,10 +48,8 @@ enum Command {
     Up(up::Args),
     #[command(flatten)]
     Preview(preview::Command),
-    /// Render a chart with the built-in Helm
-    Helm(helm::Args),
-    /// Build a kustomization with the built-in Kustomize
-    Kustomize(kustomize::Args),
+    #[command(flatten)]
+    Render(Renderer),
     /// Print the JSON Schema of fleet.yaml or fleetlab.yaml, for editors
     Schema(schema::Args),
     /// Print a script that completes commands and flags in a shell
@@ -63,19 +61,33 @@ enum Command {
     Controller(process::Cli),
 }
 
+#[derive(Parser)]
+#[command(name = "fleetlab")]
+enum Renderer {
+    /// Render a chart with the built-in Helm
+    Helm(helm::Args),
+    /// Build a kustomization with the built-in Kustomize
+    Kustomize(kustomize::Args),
+}
+
 /// Runs the command named on the command line, with these steps.
 pub fn main(steps: &Steps) -> ExitCode {
-    let cli = Cli::parse();
+    let name = std::env::args_os().nth(1).unwrap_or_default();
+    // Declaring the flags of all the others would take a twentieth of a render's time.
+    let command = match name.to_str().is_some_and(Renderer::has_subcommand) {
+        true => Command::Render(Renderer::parse()),
+        false => Cli::parse().command,
+    };
     start_logging();
-    let outcome = match cli.command {
+    let outcome = match command {
         Command::Test(args) => test::run(&args, steps),
         Command::Steps(args) => steps::run(&args, steps),
         Command::Quirks(args) => quirks::run(&args, steps),
         Command::Up(args) => up::run(&args, steps),
         Command::Preview(command) => preview::run(command),
         Command::GitServer(args) => git_server::run(args),
-        Command::Helm(args) => helm::run(args),
-        Command::Kustomize(args) => kustomize::run(args),
+        Command::Render(Renderer::Helm(args)) => helm::run(args),
+        Command::Render(Renderer::Kustomize(args)) => kustomize::run(args),
         Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args, &Cli::command()),
         Command::Controller(args) => Ok(process::run(args)),

@@ -2,8 +2,9 @@
 
 use fleetlab_plan::spec;
 use kube::core::schema::{OptionalEnum, StructuralSchemaRewriter};
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::transform::{RecursiveTransform, Transform};
+use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 use super::ContentFields;
@@ -131,9 +132,15 @@ fn schema<T: JsonSchema>() -> Value {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
+    // The rewriter copies all below each level, which would take a quarter of a scenario's process.
+    let merge_variants = |schema: &mut Schema| {
+        if schema.get("oneOf").is_some() {
+            StructuralSchemaRewriter.transform(schema);
+        }
+    };
     let generator = settings
         .with_transform(OptionalEnum)
-        .with_transform(StructuralSchemaRewriter)
+        .with_transform(RecursiveTransform(merge_variants))
         .into_generator();
     let mut schema = generator.into_root_schema_for::<T>().to_value();
     tidy(&mut schema);
