@@ -177,3 +177,15 @@ Feature: What removing a bundle deletes, and what it leaves
       And cluster "oslo" is offline for 20 seconds after the next write to Deployment "store/till" on cluster "oslo"
       When I move "." to "app" in repository "kiosk"
       Then on cluster "oslo", ConfigMap "store/takings" exists
+
+    Scenario: It also stays when the folder is moved back before the first bundle has gone
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And I patch Bundle "kiosk" with:
+        """
+        metadata: {finalizers: [example.test/hold, fleet.cattle.io/bundle-finalizer]}
+        """
+      And I move "." to "app" in repository "kiosk"
+      And Bundle "kiosk-app" is Ready on cluster "oslo"
+      When I move "app" to "." in repository "kiosk"
+      Then GitRepo "kiosk" reports "is still being deleted"
+      And on cluster "oslo", Deployment "store/till" exists

@@ -105,6 +105,26 @@ Feature: Releases that fail
       Then Bundle "kiosk" is Ready on cluster "oslo"
       And on cluster "oslo", ConfigMap "loyalty" does not exist
 
+    @fails-with:failed-upgrade-forgotten
+    Scenario: What a bad commit added goes even if the next commit fails before it is ready
+      Given I deploy repository "kiosk" to cluster "oslo"
+      And I replace "till:1" with "till:2" in the file "till.yaml" of repository "kiosk"
+      And I commit the file "loyalty.yaml" to repository "kiosk":
+        """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: loyalty}
+        """
+      And on cluster "oslo", ConfigMap "loyalty" exists
+      When I commit the file "loyalty.yaml" to repository "kiosk":
+        """
+        apiVersion: v1
+        kind: Service
+        metadata: {name: loyalty}
+        spec: {ports: [{port: 99999}]}
+        """
+      Then on cluster "oslo", ConfigMap "loyalty" does not exist
+
     Scenario: A Job counts only with waitForJobs
       Given I replace "timeoutSeconds: 5" with "timeoutSeconds: 5, waitForJobs: true" in the file "fleet.yaml" of repository "kiosk"
       And repository "kiosk" has the file "stocktake.yaml":

@@ -91,6 +91,18 @@ Feature: A fault at the worst moment
     When I remove "prices.yaml" from repository "kiosk"
     Then GitRepo "kiosk" is Ready
 
+  Scenario: An uninstall that is tried again spares what an upgrade had dropped and kept
+    Given I deploy repository "kiosk" to cluster "oslo"
+    And on cluster "oslo", I patch ConfigMap "prices" with:
+      """
+      metadata: {annotations: {helm.sh/resource-policy: keep}}
+      """
+    And I remove "prices.yaml" from repository "kiosk"
+    And on cluster "oslo", the next write to Deployment "till" fails with 500
+    When I delete GitRepo "kiosk"
+    Then on cluster "oslo", Deployment "till" does not exist
+    And on cluster "oslo", ConfigMap "prices" exists
+
   Rule: A failed atomic release deletes what it made and nothing else, in however many attempts
 
     Background:

@@ -111,7 +111,7 @@ impl Manager {
         }
     }
 
-    /// Makes sure that the store lacks none of the manager's own writes.
+    /// Makes sure that the store lacks nothing that the manager has created or changed.
     pub(super) async fn catch_up(&self, kube: &Kube) -> Result<(), ApiError> {
         let cache_of = |resource: &Resource| {
             let (_, wrote) = WATCHED.iter().find(|(kind, _)| *kind == resource)?;

@@ -11,21 +11,24 @@ use super::{ApiError, Key, Kube, Reply, Resource};
 /// The objects that may differ from what the caches of one connection hold.
 #[derive(Default)]
 pub(super) struct Doubts {
-    objects: Mutex<BTreeSet<(Resource, Key)>>,
+    /// Nothing is noted for a connection that never catches up.
+    objects: Mutex<Option<BTreeSet<(Resource, Key)>>>,
     /// Held while they are read, so that nobody gets ahead of that.
     reading: tokio::sync::Mutex<()>,
 }
 
 impl Doubts {
     pub fn add(&self, resource: Resource, key: Key) {
-        self.objects().insert((resource, key));
+        if let Some(objects) = &mut *self.objects() {
+            objects.insert((resource, key));
+        }
     }
 
     fn take_one(&self) -> Option<(Resource, Key)> {
-        self.objects().pop_first()
+        self.objects().get_or_insert_default().pop_first()
     }
 
-    fn objects(&self) -> MutexGuard<'_, BTreeSet<(Resource, Key)>> {
+    fn objects(&self) -> MutexGuard<'_, Option<BTreeSet<(Resource, Key)>>> {
         self.objects.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

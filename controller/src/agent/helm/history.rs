@@ -125,7 +125,7 @@ impl History {
         let later = self.records.iter().filter(|it| it.revision > after);
         later
             .filter(|it| Some(&it.origin().stamp) != in_force)
-            .filter(|it| it.info.status != Status::Uninstalled)
+            .filter(|it| !it.has_succeeded() && it.info.status != Status::Uninstalled)
             .collect()
     }
 
@@ -141,33 +141,37 @@ impl History {
             .map_or(1, |last| last.revision.saturating_add(1))
     }
 
-    /// Deletes the oldest revisions beyond `limit`, but not the one in force, the last or the `spared`.
-    pub(super) async fn trim(
+    /// Stores a new revision, and deletes old ones beyond `limit`, but never the one in force.
+    pub(super) async fn add(
         &mut self,
         kube: &Kube,
+        record: Record,
         limit: usize,
-        spared: Option<u32>,
+        profile: &Profile,
+        now: Timestamp,
     ) -> Result<()> {
-        let kept = [self.deployed(), self.last()].map(|it| Some(it?.revision));
-        let revisions = self.records.iter().map(|record| record.revision);
-        let surplus: Vec<_> = (revisions.filter(|it| !kept.contains(&Some(*it))))
-            .take(self.records.len().saturating_sub(limit))
-            .filter(|it| Some(*it) != spared)
-            .collect();
-        for revision in surplus {
-            self.delete(kube, revision).await?;
-        }
-        Ok(())
-    }
-
-    /// Stores a new revision.
-    pub(super) async fn add(&mut self, kube: &Kube, record: Record, now: Timestamp) -> Result<()> {
+        // Until there is a new record, only this one tells that objects may have been changed.
+        let attempt = self.to_repair(profile).last().map(|it| it.revision);
+        self.trim(kube, limit.saturating_sub(1), attempt).await?;
         let created = kube
             .of::<Secret>(&record.secret_key())
             .create(record.secret("createdAt", now))
             .await;
         created.context("create: failed to create")?;
+        let revision = record.revision;
         self.records.push(record);
+        self.trim(kube, limit, Some(revision)).await
+    }
+
+    async fn trim(&mut self, kube: &Kube, limit: usize, spared: Option<u32>) -> Result<()> {
+        let kept = [self.deployed().map(|it| it.revision), spared];
+        let revisions = self.records.iter().map(|record| record.revision);
+        let surplus: Vec<_> = (revisions.filter(|it| !kept.contains(&Some(*it))))
+            .take(self.records.len().saturating_sub(limit))
+            .collect();
+        for revision in surplus {
+            self.delete(kube, revision).await?;
+        }
         Ok(())
     }
 

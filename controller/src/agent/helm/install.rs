@@ -10,7 +10,7 @@ use super::record::ApplyMethod;
 use super::revision::{Action, Step};
 use super::wait::Goal;
 use super::write::Writer;
-use super::{Helm, History, Record, ownership};
+use super::{Helm, History, Record, Status, ownership};
 use crate::agent::cluster::{Declared, Manifest};
 use crate::agent::namespace;
 use crate::runtime::is_conflict;
@@ -68,7 +68,9 @@ impl Helm<'_> {
             });
             namespace::create_for(self.pass, self, is_declared).await?;
         }
-        let previous = self.objects_of(history.unfinished()).await?;
+        self.clear_attempts(history, &targets).await?;
+        let failed = history.last().filter(|it| it.info.status == Status::Failed);
+        let previous = self.objects_of(failed).await?;
         let writer = Writer::new(self, self.install_purpose(), self.forces());
         let step = Step::new(Action::Install, &targets, &previous, &writer, self);
         match self.make_revision(history, record, &step).await? {

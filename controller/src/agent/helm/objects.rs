@@ -95,6 +95,26 @@ impl Helm<'_> {
         }
     }
 
+    /// Deletes what only failed attempts had, since the next revision may displace their records.
+    pub(super) async fn clear_attempts(
+        &self,
+        history: &History,
+        targets: &[Declared],
+    ) -> Result<()> {
+        let attempted = self.objects_of(history.to_repair(self.profile())).await?;
+        if attempted.is_empty() {
+            return Ok(());
+        }
+        let in_force = self.objects_of(history.deployed()).await?;
+        let wanted: BTreeSet<_> = (targets.iter().chain(&in_force))
+            .map(Declared::identity)
+            .collect();
+        let strays = attempted
+            .iter()
+            .filter(|it| !wanted.contains(&it.identity()));
+        self.delete_all(strays, is_kept).await
+    }
+
     /// Writes `targets` kind by kind, and then deletes what only `previous` has.
     ///
     /// A refused object does not stop the others, except that an upgrade stops at a new one.

@@ -10,7 +10,6 @@ use crate::runtime::{Key, Kube};
 /// The label of an object that a release has written.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The annotation that names the release.
-/// The annotation that names the release to which an object belongs.
 pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 

@@ -1,7 +1,6 @@
 //! The course that an install, an upgrade and a rollback have in common.
 
 use anyhow::{Context, Result};
-use fleetlab_plan::Quirk;
 use fleetlab_render::helm::Event;
 
 use super::record::{Hook, Record, Status};
@@ -123,14 +122,10 @@ impl Helm<'_> {
             .map_or(&record.info.last_deployed, |last| &last.info.first_deployed)
             .clone();
         let mut hooks = record.hooks.clone();
-        let mut attempts = history.unfinished();
-        attempts.retain(|it| it.origin().stamp != record.origin().stamp);
-        // Until its objects have gone, only its record tells of them.
-        let spared = (attempts.last().map(|it| it.revision))
-            .filter(|_| !self.profile().has(Quirk::FailedUpgradeForgotten));
-        history.add(&self.kube, record, self.now()).await?;
+        let limit = step.history_limit;
+        (history.add(&self.kube, record, limit, self.profile(), self.now())).await?;
 
-        let outcome = self.carry_out(history, spared, &mut hooks, step).await;
+        let outcome = self.carry_out(&mut hooks, step).await;
         let end = |record: &mut Record| {
             (record.info.status, record.info.description) =
                 step.action.ended(&self.release.name, &outcome);
@@ -154,20 +149,12 @@ impl Helm<'_> {
         Ok(())
     }
 
-    async fn carry_out(
-        &self,
-        history: &mut History,
-        spared: Option<u32>,
-        hooks: &mut [Hook],
-        step: &Step<'_>,
-    ) -> Result<()> {
-        history.trim(&self.kube, step.history_limit, spared).await?;
+    async fn carry_out(&self, hooks: &mut [Hook], step: &Step<'_>) -> Result<()> {
         let [(before, before_failed), (after, after_failed)] = step.action.events();
         self.run_hooks(hooks, before, step.writer)
             .await
             .context(before_failed)?;
         self.converge(step).await?;
-        history.trim(&self.kube, step.history_limit, None).await?;
         if let Some(goal) = step.goal {
             self.wait(step.targets, goal, self.timeout()).await?;
         }

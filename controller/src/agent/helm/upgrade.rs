@@ -41,6 +41,7 @@ impl Helm<'_> {
             step.needs_no_write = in_sync;
         }
         let adopted = self.adopted(&targets, history).await?;
+        self.clear_attempts(history, &targets).await?;
         match self.make_revision(history, record, &step).await? {
             Err(error) if self.options.helm().atomic => {
                 let (mut written, spared) = (targets.clone(), self.to_spare(&adopted));

@@ -41,8 +41,8 @@ pub fn reads(bundle: &Bundle, name: &str) -> bool {
 impl Manager {
     pub(super) async fn reconcile_bundle(&self, kube: &Kube, key: &Key) -> anyhow::Result<Next> {
         let bundle = self.store.bundles.get(key);
-        if bundle.as_ref().is_some_and(|bundle| self.hold(bundle)) {
-            return Ok(Next::OnChange);
+        if let Some(patience) = bundle.as_ref().and_then(|bundle| self.hold(bundle)) {
+            return Ok(Next::After(patience));
         }
         let generation = bundle.as_ref().map(|bundle| bundle.metadata.generation);
         let outcome = self.advance_bundle(kube, key, bundle).await;
@@ -174,12 +174,18 @@ impl Manager {
     }
 }
 
-/// Runs every write, so that one cluster's failure holds back no other, and returns the first error.
+/// Runs every write, so that one cluster's failure holds back no other, and returns the first error,
+/// unless a later one may pass.
 async fn in_parallel(
     writes: impl Iterator<Item = impl Future<Output = anyhow::Result<()>>>,
 ) -> anyhow::Result<()> {
     let outcomes = futures::stream::iter(writes).buffered(PARALLEL_WRITES);
     outcomes
-        .fold(Ok(()), async |first, next| first.and(next))
+        .fold(Ok(()), async |first: anyhow::Result<()>, next| {
+            match next.as_ref().is_err_and(may_pass) && !first.as_ref().is_err_and(may_pass) {
+                true => next,
+                false => first.and(next),
+            }
+        })
         .await
 }

@@ -5,20 +5,25 @@
 
 use std::collections::BTreeMap;
 use std::iter::successors;
+use std::time::Duration;
 
 use fleetlab_plan::Quirk;
+use tokio::time::Instant;
 
 use crate::api::Bundle;
 use crate::api::names::label;
 use crate::manager::{Manager, Task};
 use crate::runtime::{Key, Kind};
 
+/// A write that keeps failing for one cluster must not hold the other clusters for good.
+const LONGEST_HOLD: Duration = Duration::from_mins(10);
+
 #[derive(Default)]
 pub struct Order {
     /// The generation of each bundle that has got as far as it can.
     rolled_out: BTreeMap<Key, i64>,
-    /// The bundles that are held back, each with the one that it waits for.
-    held: BTreeMap<Key, Key>,
+    /// The bundles that are held back, each with the one that it waits for, and since when.
+    held: BTreeMap<Key, (Key, Instant)>,
 }
 
 /// Puts each bundle after those that it depends on.
@@ -47,8 +52,9 @@ impl Manager {
             && !self.env.profile.has(Quirk::DeleteNamespaceOnManagement)
     }
 
-    /// Holds a bundle back if another must go first, until that has been reconciled.
-    pub(super) fn hold(&self, bundle: &Bundle) -> bool {
+    /// Holds a bundle back if another must go first, until that has been reconciled, and says
+    /// for how long at most.
+    pub(super) fn hold(&self, bundle: &Bundle) -> Option<Duration> {
         let key = bundle.key();
         let mut order = self.order.borrow_mut();
         let is_on_its_way = |it: &Bundle| {
@@ -56,8 +62,9 @@ impl Manager {
                 && self.handles(&it.metadata)
                 && !it.metadata.is_deleting()
         };
-        let waits_for_this =
-            |other: &Key| successors(Some(other), |it| order.held.get(*it)).any(|it| *it == key);
+        let waits_for_this = |other: &Key| {
+            successors(Some(other), |it| Some(&order.held.get(*it)?.0)).any(|it| *it == key)
+        };
         let entries = &bundle.spec.depends_on;
         let mut earlier = Vec::new();
         if bundle.metadata.is_deleting() {
@@ -75,11 +82,11 @@ impl Manager {
         let first = (earlier.iter().filter(|it| is_on_its_way(it)))
             .map(|it| it.key())
             .find(|other| !waits_for_this(other));
-        match first {
-            Some(first) => drop(order.held.insert(key.clone(), first)),
-            None => drop(order.held.remove(&key)),
-        }
-        order.held.contains_key(&key)
+        let since = (order.held.remove(&key)).map_or_else(Instant::now, |(_, since)| since);
+        let patience =
+            Some(LONGEST_HOLD.saturating_sub(since.elapsed())).filter(|it| !it.is_zero())?;
+        order.held.insert(key, (first?, since));
+        Some(patience)
     }
 
     /// Notes how far a bundle has been rolled out, and wakes those that wait for it.
@@ -89,7 +96,7 @@ impl Manager {
             Some(generation) => order.rolled_out.insert(key.clone(), generation),
             None => order.rolled_out.remove(key),
         };
-        for (follower, _) in order.held.extract_if(.., |_, first| first == key) {
+        for (follower, _) in order.held.extract_if(.., |_, (first, _)| first == key) {
             self.queue.add(Task::Bundle(follower));
         }
     }

@@ -107,8 +107,10 @@ impl Manager {
                 other => other?,
             }
         }
-        self.prune_bundles(kube, label::REPO_NAME, &key, is_wanted)
-            .await?;
+        if refusals.is_empty() {
+            self.prune_bundles(kube, label::REPO_NAME, &key, is_wanted)
+                .await?;
+        }
         if self.env.settings.image_scans {
             self.put_image_scans(kube, repo, reading.image_scans)
                 .await?;
