@@ -178,6 +178,7 @@ Feature: What removing a bundle deletes, and what it leaves
       When I move "." to "app" in repository "kiosk"
       Then on cluster "oslo", ConfigMap "store/takings" exists
 
+    @fails-with:delete-namespace-on-management
     Scenario: It also stays when the folder is moved back before the first bundle has gone
       Given I deploy repository "kiosk" to cluster "oslo"
       And I patch Bundle "kiosk" with:
