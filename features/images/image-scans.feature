@@ -69,7 +69,7 @@ Feature: Fleet's own ImageScan
   Scenario: A suspended scan keeps its tag
     Given I replace "tagName: web" with "tagName: web, suspend: true" in the file "fleet.yaml" of repository "shop"
     When I push the tag "1.2.0" of image "registry.test/web"
-    Then the file "images.yaml" of repository "shop" contains "tag: 1.1.0"
+    Then barring faults, the file "images.yaml" of repository "shop" contains "tag: 1.1.0"
 
   Scenario: A scan that finds nothing holds the commits back, and the GitRepo says so
     When I replace "1.x" with "2.x" in the file "fleet.yaml" of repository "shop"

@@ -111,11 +111,12 @@ impl History {
     pub fn before(&self, record: &Record, profile: &Profile) -> &[Record] {
         let count = |revision| self.records.partition_point(|it| it.revision < revision);
         let earlier = &self.records[..count(record.revision)];
-        let start = match profile.has(Quirk::FailedUpgradeForgotten) {
-            true => count(record.revision.saturating_sub(1)),
-            false => earlier.iter().rposition(Record::has_succeeded).unwrap_or(0),
-        };
-        &earlier[start..]
+        let success = earlier.iter().rposition(Record::has_succeeded).unwrap_or(0);
+        let adjacent = count(record.revision.saturating_sub(1));
+        match success != adjacent && profile.has(Quirk::FailedUpgradeForgotten) {
+            true => &earlier[adjacent..],
+            false => &earlier[success..],
+        }
     }
 
     /// The attempts at something else than what is in force, which may have changed objects.
@@ -132,7 +133,11 @@ impl History {
     /// The [unfinished](Self::unfinished) attempts, if they are to be cleaned up after.
     pub fn to_repair(&self, profile: &Profile) -> Vec<&Record> {
         let mut attempts = self.unfinished();
-        attempts.retain(|_| !profile.has(Quirk::FailedUpgradeForgotten));
+        // The quirk is about upgrades, so a failed install is not put down to it.
+        attempts.retain(|_| match self.deployed() {
+            Some(_) => !profile.has(Quirk::FailedUpgradeForgotten),
+            None => !profile.includes(Quirk::FailedUpgradeForgotten),
+        });
         attempts
     }
 
@@ -151,8 +156,10 @@ impl History {
         now: Timestamp,
     ) -> Result<()> {
         // Until there is a new record, only this one tells that objects may have been changed.
-        let attempt = self.to_repair(profile).last().map(|it| it.revision);
-        self.trim(kube, limit.saturating_sub(1), attempt).await?;
+        let is_full = self.records.len() >= limit;
+        let attempt = is_full.then(|| Some(self.to_repair(profile).last()?.revision));
+        self.trim(kube, limit.saturating_sub(1), attempt.flatten())
+            .await?;
         let created = kube
             .of::<Secret>(&record.secret_key())
             .create(record.secret("createdAt", now))
