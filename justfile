@@ -43,7 +43,7 @@ local *flags: tools
 cross-check *flags: tools
     {{ fleetlab }} test --on local --fleet-bin "$FLEET_BIN" --cross-check {{ flags }}
 
-# Measure speed, beside real helm, kustomize and a real API server
+# Measure speed, beside real helm, kustomize, API servers and, with FLEET_BIN, Fleet
 bench *filter: tools
     cargo bench --bench '*' {{ filter }}
 

@@ -14,6 +14,7 @@ use crate::{repository, simulated};
 
 const CLUSTERS: usize = 4;
 const BUNDLES: usize = 50;
+const SIMULATIONS: usize = 5;
 
 /// Each commit, and how many bundles it changes.
 const COMMITS: [(&str, usize); 3] = [
@@ -37,7 +38,11 @@ struct Run {
 }
 
 pub fn compare() -> anyhow::Result<()> {
-    let (times, expected) = site::run(true, simulate())?;
+    // A fifth of a second is too short for one run to tell.
+    let simulations = (0..SIMULATIONS).map(|_| site::run(true, simulate()));
+    let mut simulations = simulations.collect::<anyhow::Result<Vec<_>>>()?;
+    simulations.sort_by_key(|(times, _)| times[0]);
+    let (times, expected) = simulations.swap_remove(SIMULATIONS / 2);
     let mut runs = Vec::new();
     for (name, local) in real::contenders()? {
         runs.push(site::run(false, on_real_servers(name, &local, &expected))?);
