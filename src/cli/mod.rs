@@ -65,7 +65,7 @@ enum Command {
 #[command(name = "fleetlab")]
 enum Renderer {
     /// Render a chart with the built-in Helm
-    Helm(helm::Args),
+    Helm(Box<helm::Args>),
     /// Build a kustomization with the built-in Kustomize
     Kustomize(kustomize::Args),
 }
@@ -86,7 +86,7 @@ pub fn main(steps: &Steps) -> ExitCode {
         Command::Up(args) => up::run(&args, steps),
         Command::Preview(command) => preview::run(command),
         Command::GitServer(args) => git_server::run(args),
-        Command::Render(Renderer::Helm(args)) => helm::run(args),
+        Command::Render(Renderer::Helm(args)) => helm::run(*args),
         Command::Render(Renderer::Kustomize(args)) => kustomize::run(args),
         Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => completions::run(&args, &Cli::command()),

@@ -250,6 +250,11 @@ fn the_renderers_commands_run() {
 }
 
 #[test]
+fn a_hunt_fails_as_its_page_shows() {
+    Reader::follow("docs/hunting.md", Sandbox::new());
+}
+
+#[test]
 fn the_controllers_manifests_are_printed() {
     Reader::follow("docs/controller.md", Sandbox::new());
 }
