@@ -218,12 +218,13 @@ impl Subject<'_> {
         let options = leaves(&options(deployed), &[])
             .into_iter()
             .map(|(path, value)| self.option(&path, &value, &secrets, LONGEST_VALUE));
-        let values = leaves(&deployed.release.values, &[])
-            .into_iter()
-            .map(|(path, _)| self.value(deployed, &path, &secrets, LONGEST_VALUE));
+        let paths = leaves(&deployed.release.values, &[]);
         let sections = [
             ("Options", options.collect::<String>()),
-            ("Values", values.collect()),
+            (
+                "Values",
+                self.values(deployed, &paths, &secrets, LONGEST_VALUE),
+            ),
         ];
         sections
             .into_iter()
@@ -257,10 +258,8 @@ impl Subject<'_> {
                     all
                 });
         values::merge(&mut in_force, &deployed.release.values);
-        let mut text: String = leaves(&in_force, value_keys)
-            .iter()
-            .map(|(path, _)| self.value(deployed, path, &secrets, usize::MAX))
-            .collect();
+        let paths = leaves(&in_force, value_keys);
+        let mut text = self.values(deployed, &paths, &secrets, usize::MAX);
         text.extend(
             leaves(&options(deployed), &keys)
                 .iter()
@@ -285,14 +284,40 @@ impl Subject<'_> {
         entry(path, &shown, shown != *value, &origins, secrets, longest)
     }
 
-    fn value(
+    fn values(
         &self,
         deployed: &Deployed,
-        path: &[String],
+        leaves: &[(Vec<String>, Value)],
         secrets: &Secrets,
         longest: usize,
     ) -> String {
-        let keys: Vec<&str> = path.iter().map(String::as_str).collect();
+        let (supplied, defaults) = (&deployed.release.values, self.defaults(deployed));
+        let all_shown = secrets.values(supplied);
+        let entries = leaves.iter().map(|(path, _)| {
+            let keys: Vec<&str> = path.iter().map(String::as_str).collect();
+            let origins = self.origins(deployed, &defaults, &keys);
+            let value = values::get(supplied, &keys)
+                .or(origins.first().map(|origin| &origin.value))
+                .cloned()
+                .unwrap_or_default();
+            let mut shown = all_shown
+                .as_object()
+                .and_then(|all| values::get(all, &keys))
+                .unwrap_or(&value)
+                .clone();
+            secrets.helm_value(&mut shown);
+            entry(path, &shown, shown != value, &origins, secrets, longest)
+        });
+        entries.collect()
+    }
+
+    /// Each place that sets a value, the one that counts first.
+    fn origins(
+        &self,
+        deployed: &Deployed,
+        defaults: &[(Vec<String>, Source)],
+        keys: &[&str],
+    ) -> Vec<Origin> {
         let origin = |place, part: String, value: &Value| Origin {
             place,
             part,
@@ -305,10 +330,10 @@ impl Subject<'_> {
                 "valuesFrom {} {}/{}",
                 object.kind, object.namespace, object.name
             );
-            origins.extend(values::get(own, &keys).map(|value| origin(None, part, value)));
+            origins.extend(values::get(own, keys).map(|value| origin(None, part, value)));
         }
-        origins.extend(self.explanation.value(&keys));
-        for (below, source) in self.defaults(deployed).iter().rev() {
+        origins.extend(self.explanation.value(keys));
+        for (below, source) in defaults.iter().rev() {
             let below: Vec<&str> = below.iter().map(String::as_str).collect();
             let found = keys
                 .strip_prefix(&below[..])
@@ -321,19 +346,7 @@ impl Subject<'_> {
                 )
             }));
         }
-        let supplied = values::get(&deployed.release.values, &keys);
-        let value = supplied
-            .or(origins.first().map(|origin| &origin.value))
-            .cloned()
-            .unwrap_or_default();
-        let all_shown = secrets.values(&deployed.release.values);
-        let mut shown = all_shown
-            .as_object()
-            .and_then(|all| values::get(all, &keys))
-            .unwrap_or(&value)
-            .clone();
-        secrets.helm_value(&mut shown);
-        entry(path, &shown, shown != value, &origins, secrets, longest)
+        origins
     }
 
     /// The `values.yaml` files of the chart and its subcharts, each with the key that it lies below.
