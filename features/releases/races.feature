@@ -65,7 +65,7 @@ Feature: A fault at the worst moment
     Then Bundle "kiosk" reports "configmap.v1 default/takings extra"
 
   @fails-with:failed-upgrade-forgotten
-  Scenario: A revert that is cut short still removes what the bad commit added
+  Scenario Outline: A revert that <trouble> still undoes the bad commit
     Given repository "kiosk" has the file "fleet.yaml":
       """
       helm: {timeoutSeconds: 5}
@@ -79,10 +79,17 @@ Feature: A fault at the worst moment
       kind: ConfigMap
       metadata: {name: loyalty}
       """
-    And the agent on cluster "oslo" dies after its next write to Deployment "till"
+    And on cluster "oslo", ConfigMap "loyalty" exists
     When I replace "till:2" with "till:1" in the file "till.yaml" of repository "kiosk"
     And I remove "loyalty.yaml" from repository "kiosk"
+    And right away, <fault>
     Then on cluster "oslo", ConfigMap "loyalty" does not exist
+    And Bundle "kiosk" is Ready on cluster "oslo"
+
+    Examples:
+      | trouble      | fault                                                                      |
+      | is cut short | the agent on cluster "oslo" dies after its next write to Deployment "till" |
+      | fails once   | on cluster "oslo", the next write to Deployment "till" fails with 500      |
 
   Scenario: A status whose reply was lost is not overlooked while the watches lag
     Given I deploy repository "kiosk" to cluster "oslo"

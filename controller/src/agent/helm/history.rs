@@ -119,13 +119,13 @@ impl History {
         }
     }
 
-    /// The attempts at something else than what is in force, which may have changed objects.
+    /// The attempts since the revision in force that may have left objects otherwise than it has them.
     pub fn unfinished(&self) -> Vec<&Record> {
         let (after, in_force) =
             (self.deployed()).map_or((0, None), |it| (it.revision, Some(&it.origin().stamp)));
         let later = self.records.iter().filter(|it| it.revision > after);
         later
-            .filter(|it| Some(&it.origin().stamp) != in_force)
+            .filter(|it| Some(&it.origin().stamp) != in_force || !it.is_rollback())
             .filter(|it| !it.has_succeeded() && it.info.status != Status::Uninstalled)
             .collect()
     }

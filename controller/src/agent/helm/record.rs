@@ -303,6 +303,11 @@ impl Record {
         self.info.last_deployed.parse().ok()
     }
 
+    /// Only its description tells, once it has ended.
+    pub fn is_rollback(&self) -> bool {
+        self.info.description.starts_with("Rollback")
+    }
+
     pub fn has_succeeded(&self) -> bool {
         matches!(self.info.status, Status::Deployed | Status::Superseded)
     }
