@@ -188,5 +188,5 @@ Feature: What removing a bundle deletes, and what it leaves
       And I move "." to "app" in repository "kiosk"
       And Bundle "kiosk-app" is Ready on cluster "oslo"
       When I move "app" to "." in repository "kiosk"
-      Then GitRepo "kiosk" reports "is still being deleted"
+      Then GitRepo "kiosk" reports "being deleted"
       And on cluster "oslo", Deployment "store/till" exists

@@ -19,7 +19,7 @@ Feature: A fault at the worst moment
       """
       spec: {replicas: 7}
       """
-    Then on cluster "oslo", Secret "sh.helm.release.v1.kiosk.v3" has the label "status=deployed"
+    Then on cluster "oslo", release "default/kiosk" is at revision 1
     And Bundle "kiosk" is Ready on cluster "oslo"
 
   Scenario: A correction of drift that is cut off at its last write is reported all the same

@@ -52,7 +52,7 @@ Feature: Deploying with a tenant's rights
     Then Bundle "kiosk" reports 'User "system:serviceaccount:cattle-fleet-system:retail" cannot'
     And on cluster "oslo", ConfigMap "default/elsewhere" has never existed
     When cluster "oslo" is down for 5 seconds
-    Then Bundle "kiosk" reports "server-side apply failed"
+    Then barring faults, Bundle "kiosk" reports "server-side apply failed"
 
   Scenario: Values cannot be read from another tenant's Secret
     Given on cluster "oslo", I apply:

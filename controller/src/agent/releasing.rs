@@ -34,6 +34,7 @@ impl Releasing<'_> {
     /// Makes a new revision, unless the one in force is what is wanted, and starts to monitor it.
     pub async fn ensure(&self, memory: &mut Memory) -> Result<()> {
         let mut history = self.helm.history().await?;
+        self.helm.drop_pending_correction(&mut history).await?;
         for origin in history.records().iter().map(Record::origin) {
             memory.has_copies |= !origin.stamp.copies.is_empty();
             memory.has_namespace_keys |= origin.namespace_keys;
@@ -111,7 +112,6 @@ impl Releasing<'_> {
             true => history.to_repair(&self.pass.agent.env.profile),
             false => history.unfinished(),
         };
-        // A correction of drift that was cut short has the stamp of the revision in force.
         let is_pending = history.last()?.info.status.is_pending();
         (is_wanted && !is_leaving && !is_pending && spoiled_by.is_empty()).then_some(deployed)
     }

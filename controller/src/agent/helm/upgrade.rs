@@ -7,7 +7,7 @@ use super::method::Purpose;
 use super::record::ApplyMethod;
 use super::revision::{Action, Step};
 use super::write::Writer;
-use super::{Helm, History, Record};
+use super::{Helm, History, Record, Status};
 use crate::agent::cluster::Declared;
 use crate::agent::setback::{ROLLED_BACK, TRIED_AGAIN};
 use crate::runtime::may_pass;
@@ -86,6 +86,17 @@ impl Helm<'_> {
             Err(second) => anyhow!(
                 "an error occurred while rolling back the release. original upgrade error: {error:#}: {second:#}"
             ),
+        }
+    }
+
+    /// Forgets a correction that was cut short. If there is still drift, it is corrected anew.
+    pub async fn drop_pending_correction(&self, history: &mut History) -> Result<()> {
+        let pending = (history.last()).filter(|it| it.info.status == Status::PendingRollback);
+        match pending.map(|it| it.revision) {
+            Some(revision) if history.unfinished().is_empty() => {
+                history.delete(&self.kube, revision).await
+            }
+            _ => Ok(()),
         }
     }
 

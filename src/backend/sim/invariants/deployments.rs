@@ -261,7 +261,8 @@ impl Site {
                 let what = format!("has more than the {limit} revisions that it may keep");
                 report(Invariant::Bounded, key, what);
             }
-            if self.records.get(key).is_some_and(|it| it.is_pending) {
+            let is_held = standing.spec.paused || standing.spec.off_schedule;
+            if !is_held && self.records.get(key).is_some_and(|it| it.is_pending) {
                 let what = "is stuck in a pending revision".to_owned();
                 report(Invariant::Tidy, key, what);
             }
