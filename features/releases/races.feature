@@ -110,6 +110,18 @@ Feature: A fault at the worst moment
     Then on cluster "oslo", Deployment "till" does not exist
     And on cluster "oslo", ConfigMap "prices" exists
 
+  Scenario: An object that is refused after an outage is still known to be new
+    Given I deploy repository "kiosk" to cluster "oslo"
+    And on cluster "oslo", the next write to Service "loyalty" fails with 500
+    When I commit the file "loyalty.yaml" to repository "kiosk":
+      """
+      apiVersion: v1
+      kind: Service
+      metadata: {name: loyalty}
+      spec: {ports: [{port: 99999}]}
+      """
+    Then barring faults, Bundle "kiosk" reports "failed to create resource"
+
   Rule: A failed atomic release deletes what it made and nothing else, in however many attempts
 
     Background:

@@ -76,9 +76,12 @@ impl Kind {
             || self.doubted.borrow().contains(key)
     }
 
-    /// Notes that a write of the object got no clear answer.
-    pub fn doubt(&self, key: &Key) {
-        self.doubted.borrow_mut().insert(key.clone());
+    /// Notes whether the last write of the object got no clear answer.
+    pub fn set_doubted(&self, key: &Key, is_doubted: bool) {
+        match is_doubted {
+            true => self.doubted.borrow_mut().insert(key.clone()),
+            false => self.doubted.borrow_mut().remove(key),
+        };
     }
 
     /// True only if the watch is current and has seen the object.
@@ -123,7 +126,7 @@ impl Kind {
         let Some((key, version)) = reply.header() else {
             return;
         };
-        self.doubted.borrow_mut().remove(&key);
+        self.set_doubted(&key, false);
         let mut objects = self.objects.borrow_mut();
         // The watch may also have been quicker, and even have seen the object go again.
         if version > self.position.get()

@@ -86,8 +86,8 @@ impl<'a> Writer<'a> {
                         && !self.method.yields_to_conflict(self.profile())
                         && attempts.next().is_some() => {}
                 Err(error) => {
-                    if is_outage(&error) {
-                        target.kind.doubt(&target.key);
+                    if !is_conflict(&error) {
+                        target.kind.set_doubted(&target.key, is_outage(&error));
                     }
                     return Err(secrecy::redact_refusal(error, &target.kind, self.profile()));
                 }
