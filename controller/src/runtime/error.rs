@@ -37,8 +37,12 @@ impl ApiError {
 
     /// Whether the server was away, busy or in trouble, which says nothing of the request.
     pub fn is_outage(&self) -> bool {
-        self.code().is_none_or(|code| code == 429 || code >= 500)
-            && !self.to_string().contains("request is too large")
+        self.code().is_none_or(|code| code == 429 || code >= 500) && !self.is_too_large()
+    }
+
+    /// Whether etcd has refused the object for its size, which comes as a 500.
+    pub(crate) fn is_too_large(&self) -> bool {
+        self.to_string().contains("request is too large")
     }
 
     /// The innermost cause is the one that says what to do, such as an untrusted certificate.

@@ -150,27 +150,24 @@ impl<'a> Request<'a> {
 
     /// Deletes a pod without the grace period in which its containers could finish.
     pub async fn delete_now(self) -> Result<bool, ApiError> {
-        let options = json!({"propagationPolicy": "Background", "gracePeriodSeconds": 0});
-        Ok(self.delete_as(&options).await?.is_some())
+        let options = json!({"gracePeriodSeconds": 0});
+        Ok(self.delete_as(options).await?.is_some())
     }
 
     /// Deletes the object. If a finalizer holds it back, the reply is the object as it now is.
     pub async fn begin_deletion(self) -> Result<Option<Reply>, ApiError> {
-        self.delete_as(&json!({"propagationPolicy": "Background"}))
-            .await
+        self.delete_as(json!({})).await
     }
 
     /// Deletes the object, unless a `uid` is given and it has another one by now.
     pub async fn delete_exactly(self, uid: Option<&str>) -> Result<bool, ApiError> {
-        let mut options = json!({"propagationPolicy": "Background"});
-        if let Some(uid) = uid {
-            options["preconditions"] = json!({"uid": uid});
-        }
-        Ok(self.delete_as(&options).await?.is_some())
+        let options = uid.map_or(json!({}), |uid| json!({"preconditions": {"uid": uid}}));
+        Ok(self.delete_as(options).await?.is_some())
     }
 
-    async fn delete_as(self, options: &Value) -> Result<Option<Reply>, ApiError> {
-        let body = options.into_json()?;
+    async fn delete_as(self, mut options: Value) -> Result<Option<Reply>, ApiError> {
+        options["propagationPolicy"] = "Background".into();
+        let body = (&options).into_json()?;
         found(self.change(Method::DELETE, self.path(), JSON, body).await)
     }
 

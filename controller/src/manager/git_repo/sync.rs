@@ -237,6 +237,5 @@ impl Manager {
 
 /// Whether the server would refuse the same object again: it is invalid or too large.
 fn is_final(error: &ApiError) -> bool {
-    matches!(error.code(), Some(400 | 413 | 422))
-        || error.to_string().contains("request is too large")
+    matches!(error.code(), Some(400 | 413 | 422)) || error.is_too_large()
 }
